@@ -1,0 +1,1 @@
+"""Supervision for agents that are written in a framework."""

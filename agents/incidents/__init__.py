@@ -1,0 +1,1 @@
+"""The reference workload: six agents that handle an IT incident."""

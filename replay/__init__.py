@@ -1,0 +1,1 @@
+"""The log in DuckDB: SQL, replay under other settings, and reports."""

@@ -1,0 +1,1 @@
+"""Readers for score files from other systems."""

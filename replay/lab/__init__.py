@@ -1,0 +1,1 @@
+"""Replays, sweeps and their reports."""

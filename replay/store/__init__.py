@@ -1,0 +1,1 @@
+"""Parquet segments of the log, and the DuckDB views over them."""

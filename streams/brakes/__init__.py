@@ -1,0 +1,1 @@
+"""The folds behind approvals, budgets and the kill switch."""

@@ -1,0 +1,1 @@
+"""Everything that can be written to the log. These models are the wire format's one definition."""

@@ -1,0 +1,10 @@
+"""The processors that every shell runs."""
+
+from .fold import Processor
+from .health.processor import HealthProcessor
+from .settings import Settings
+
+
+def processors(settings: Settings, *, monitor: bool) -> list[Processor]:
+    """A `monitor` is a process of its own: it compiles the detectors and imposes its settings."""
+    return [HealthProcessor(settings, monitor=monitor)]

@@ -1,0 +1,7 @@
+"""Where alerts go."""
+
+from ..events.base import Value
+
+
+class AlertSettings(Value):
+    pass

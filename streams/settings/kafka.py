@@ -1,0 +1,7 @@
+"""How to reach Kafka."""
+
+from ..events.base import Value
+
+
+class KafkaSettings(Value):
+    pass

@@ -1,0 +1,65 @@
+"""The topics, and which events each carries."""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field, TypeAdapter
+
+from .events.base import Alert, DeadLetter, Event
+from .events.brakes import GuardStop
+from .events.health import Echo, Override, Review, Route, SettingsApplied, SettingsInForce, Tick
+from .events.runs import RUN_EVENTS
+
+
+@dataclass(frozen=True, eq=False)
+class Topic:
+    name: str
+    events: tuple[type[Event], ...]
+    compacted: bool = False
+    ordered: bool = False
+    """One partition, so that every reader sees one order across keys."""
+
+    def decode(self, value: bytes) -> Event:
+        """Raises pydantic's `ValidationError`."""
+        return self._adapter.validate_json(value, strict=True)
+
+    def message(self, event: Event) -> "Message":
+        return Message(self, event.key.encode(), event.encode())
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[Event]:
+        union: Any = reduce(_either, self.events)
+        tagged: Any = Annotated[union, Field(discriminator="type")]
+        return TypeAdapter(tagged if len(self.events) > 1 else union)
+
+
+def _either(left: Any, right: Any) -> Any:
+    return left | right
+
+
+class Message(NamedTuple):
+    """A record on its way to the log. On a compacted topic, no value erases the key."""
+
+    topic: Topic
+    key: bytes
+    value: bytes | None
+
+
+REVIEWS = Topic("reviews", (Review, Override, SettingsApplied, Tick))
+OUTPUTS = Topic("outputs", RUN_EVENTS)
+GUARDS = Topic("guards", (GuardStop,))
+ROUTING = Topic("routing", (Route, Echo), compacted=True, ordered=True)
+DECISIONS = Topic("decisions", (Route, SettingsInForce))
+ALERTS = Topic("alerts", (Alert,))
+DEAD_LETTERS = Topic("dead-letters", (DeadLetter,))
+PAYLOADS = Topic("payloads", (), compacted=True)
+
+TOPICS = (REVIEWS, OUTPUTS, GUARDS, ROUTING, DECISIONS, ALERTS, DEAD_LETTERS, PAYLOADS)
+
+_HOME = {kind: topic for topic in reversed(TOPICS) for kind in topic.events}
+
+
+def message(event: Event) -> Message:
+    """The event as a record for the first topic that carries its kind."""
+    return _HOME[type(event)].message(event)

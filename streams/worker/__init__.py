@@ -1,0 +1,1 @@
+"""The Faust shell around the folds. Only a worker process imports this."""

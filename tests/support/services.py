@@ -1,0 +1,1 @@
+"""Real Kafka and real Ollama, started by the tests."""

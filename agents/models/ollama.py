@@ -3,6 +3,7 @@
 import os
 from collections.abc import Generator
 from contextlib import contextmanager
+from typing import Any, cast
 
 from ollama import AsyncClient, ChatResponse, Client, ResponseError
 
@@ -32,18 +33,19 @@ class Ollama(Model):
         self._timeout = timeout
         self._context = context
 
-    # The client's `chat` cannot send `truncate`, so these two call the method beneath it.
+    # The client's `chat` cannot send `truncate`, so these two call the untyped method beneath it.
     def complete(self, request: Request) -> Reply:
-        with self._explained(), Client(self._url, **connection(self._timeout, self._api_key)) as c:
-            send = c._request  # pyright: ignore[reportPrivateUsage, reportUnknownMemberType, reportUnknownVariableType]
-            return _reply(send(ChatResponse, "POST", "/api/chat", json=self._body(request)))
+        client = cast(Any, Client(self._url, **connection(self._timeout, self._api_key)))
+        with self._explained(), client:
+            body = self._body(request)
+            return _reply(client._request(ChatResponse, "POST", "/api/chat", json=body))
 
     async def complete_async(self, request: Request) -> Reply:
+        client = cast(Any, AsyncClient(self._url, **connection(self._timeout, self._api_key)))
         with self._explained():
-            async with AsyncClient(self._url, **connection(self._timeout, self._api_key)) as c:
-                send = c._request  # pyright: ignore[reportPrivateUsage, reportUnknownMemberType, reportUnknownVariableType]
+            async with client:
                 body = self._body(request)
-                return _reply(await send(ChatResponse, "POST", "/api/chat", json=body))
+                return _reply(await client._request(ChatResponse, "POST", "/api/chat", json=body))
 
     def _body(self, request: Request) -> dict[str, object]:
         # `think` is left alone, since turning it off also turns off `format` on some models.

@@ -7,8 +7,22 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field, TypeAdapter
 
 from .events.base import Alert, DeadLetter, Event
-from .events.brakes import GuardStop
+from .events.brakes import (
+    GuardStop,
+    Kill,
+    KillLifted,
+    RollbackSeen,
+    RollbackTick,
+    Sampled,
+    SampleReviewed,
+    SliceGranted,
+    SliceRequested,
+    ToolRejected,
+)
 from .events.health import Echo, Override, Review, Route, SettingsApplied, SettingsInForce, Tick
+from .events.inbox import INBOX_EVENTS, CaseChanged, CaseEcho
+from .events.incidents import Incident
+from .events.resumes import RunHeld, RunReleased
 from .events.runs import RUN_EVENTS
 
 
@@ -48,14 +62,28 @@ class Message(NamedTuple):
 
 REVIEWS = Topic("reviews", (Review, Override, SettingsApplied, Tick))
 OUTPUTS = Topic("outputs", RUN_EVENTS)
-GUARDS = Topic("guards", (GuardStop,))
+GUARDS = Topic("guards", (GuardStop, ToolRejected))
 ROUTING = Topic("routing", (Route, Echo), compacted=True, ordered=True)
 DECISIONS = Topic("decisions", (Route, SettingsInForce))
 ALERTS = Topic("alerts", (Alert,))
 DEAD_LETTERS = Topic("dead-letters", (DeadLetter,))
 PAYLOADS = Topic("payloads", (), compacted=True)
+INCIDENTS = Topic("incidents", (Incident,))
 
-TOPICS = (REVIEWS, OUTPUTS, GUARDS, ROUTING, DECISIONS, ALERTS, DEAD_LETTERS, PAYLOADS)
+INBOX = Topic("inbox", INBOX_EVENTS, ordered=True)
+CASES = Topic("cases", (CaseChanged,))
+RESUMES = Topic("resumes", (RunHeld, RunReleased), ordered=True)
+SEALED = Topic("sealed", (), compacted=True)
+SAMPLES = Topic("samples", (Sampled, SampleReviewed), ordered=True)
+KILLS = Topic("kills", (Kill, KillLifted), ordered=True)
+BUDGETS = Topic("budgets", (SliceRequested,), ordered=True)
+ROLLBACKS = Topic("rollbacks", (RollbackSeen, RollbackTick), ordered=True)
+REPLIES = Topic("replies", (CaseEcho, SliceGranted), ordered=True)
+
+TOPICS = (
+    *(REVIEWS, OUTPUTS, GUARDS, ROUTING, DECISIONS, ALERTS, DEAD_LETTERS, PAYLOADS, INCIDENTS),
+    *(INBOX, CASES, RESUMES, SEALED, SAMPLES, KILLS, BUDGETS, ROLLBACKS, REPLIES),
+)
 
 _HOME = {kind: topic for topic in reversed(TOPICS) for kind in topic.events}
 

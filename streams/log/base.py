@@ -69,6 +69,10 @@ class Log(Protocol):
         """Every record with one of these keys, oldest first. On Kafka this is a scan."""
         ...
 
+    def trim(self, before: Positions) -> None:
+        """Deletes the records before these offsets. Not for compacted topics."""
+        ...
+
     def progress(self, processor: str, topic: Topic) -> Positions:
         """How far a processor is known to have folded its topic."""
         ...

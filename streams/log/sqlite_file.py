@@ -1,0 +1,107 @@
+"""One SQLite file, shared safely by threads, processes and forks."""
+
+import sqlite3
+import threading
+import time
+import uuid
+from collections.abc import Generator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..errors import LogUnavailable
+from ..forks import ForkAware, unforked
+
+VERSION = 1
+BUSY_SECONDS = 10.0
+
+_SCHEMA = (
+    "CREATE TABLE log (identity TEXT NOT NULL)",
+    """CREATE TABLE topics (
+        name TEXT PRIMARY KEY, start INTEGER NOT NULL, end INTEGER NOT NULL, clock INTEGER NOT NULL
+    ) WITHOUT ROWID""",
+    "CREATE TABLE progress (processor TEXT PRIMARY KEY, offset INTEGER NOT NULL) WITHOUT ROWID",
+    """CREATE TABLE checkpoints (
+        processor TEXT, key TEXT, offset INTEGER NOT NULL, state BLOB NOT NULL,
+        PRIMARY KEY (processor, key)
+    )""",
+    """CREATE TABLE leases (
+        name TEXT PRIMARY KEY, holder TEXT NOT NULL, since REAL NOT NULL, until REAL NOT NULL
+    ) WITHOUT ROWID""",
+    f"PRAGMA user_version = {VERSION}",
+)
+
+
+class SqliteFile(ForkAware):
+    """Opens on use, also after `close`. Every failure is raised as `LogUnavailable`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        super().__init__()
+
+    @contextmanager
+    def connection(self) -> Generator[sqlite3.Connection]:
+        with unforked(), self._lock:
+            try:
+                self._connection = self._connection or self._open()
+                yield self._connection
+            except (sqlite3.Error, OSError) as error:
+                raise LogUnavailable(
+                    f"cannot use {self.path}: {error}; check its disk, or set another data_dir"
+                ) from None
+
+    def close(self) -> None:
+        with unforked(), self._lock:
+            if self._connection:
+                self._connection.close()
+                self._connection = None
+
+    def before_fork(self) -> None:
+        # A child would believe that it holds its parent's file locks, and lose its writes.
+        self.close()
+
+    def _open(self) -> sqlite3.Connection:
+        self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        connection = sqlite3.connect(
+            self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        try:
+            _enter_wal_mode(connection)
+            connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute("PRAGMA secure_delete = ON")
+            connection.execute(f"PRAGMA journal_size_limit = {16 << 20}")
+            version = _version(connection) or _create(connection)
+            if version != VERSION:
+                raise LogUnavailable(f"{self.path} has the newer format {version}; upgrade sickbay")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+
+def _enter_wal_mode(connection: sqlite3.Connection) -> None:
+    # When processes race to create the file, SQLite fails this at once instead of waiting.
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    return connection.execute("PRAGMA user_version").fetchone()[0]
+
+
+def _create(connection: sqlite3.Connection) -> int:
+    connection.execute("BEGIN IMMEDIATE")
+    with connection:
+        if not _version(connection):
+            for statement in _SCHEMA:
+                connection.execute(statement)
+            connection.execute("INSERT INTO log VALUES (?)", [uuid.uuid4().hex])
+    return _version(connection)

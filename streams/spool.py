@@ -1,0 +1,134 @@
+"""Events on their way from local disk to Kafka.
+
+Every event passes through the spool, an embedded log that the machine's processes share, so an
+outage needs no path of its own, and whoever runs next sends what a dead process left behind.
+"""
+
+import hashlib
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from .errors import BadInput, LogUnavailable
+from .log.base import Batch, Log, Positions
+from .log.sqlite import SqliteLog
+from .outage import Outage, logger
+from .outbox import events_lost
+from .settings import Settings
+from .topics import PAYLOADS, TOPICS, Message, message
+
+_LEASE = "forwarder"
+_LEASE_SECONDS = 3.0
+_LOOK_FOR_LEFTOVERS = 2.0
+
+
+def open_spool(settings: Settings) -> SqliteLog:
+    """One for each destination, so that a change of settings never misdelivers an event."""
+    destination = f"{settings.url} {settings.kafka.prefix}"
+    return SqliteLog(settings, f"spool-{hashlib.sha256(destination.encode()).hexdigest()[:12]}")
+
+
+class Spool:
+    def __init__(self, settings: Settings, connect: Callable[[], Log], outage: Outage) -> None:
+        self._settings = settings
+        self._connect = connect
+        self._outage = outage
+        self._opened: SqliteLog | None = None
+        self._due: Positions = {}
+        self._wake = threading.Event()
+        self._forwarded = threading.Condition()
+        self._closed = False
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, name="sickbay-spool", daemon=True).start()
+
+    def store(self, messages: Sequence[Message]) -> None:
+        try:
+            self._disk.append(messages)
+            self._due = self._disk.ends(TOPICS)
+        except LogUnavailable:
+            # A full or read-only disk is no reason to stop, if nothing would be overtaken.
+            if self._outage.error or not self._sent(self._due):
+                raise
+            self._connect().append(messages)
+        self._wake.set()
+
+    def flush(self, timeout: float) -> bool:
+        """Waits until the broker has all that this process stored."""
+        due = self._due
+        with self._forwarded:
+            return self._forwarded.wait_for(lambda: self._sent(due), timeout)
+
+    def close(self) -> None:
+        self._closed = True
+        self._wake.set()
+        if self._opened:
+            self._opened.close()
+
+    @property
+    def _disk(self) -> SqliteLog:
+        self._opened = self._opened or open_spool(self._settings)
+        return self._opened
+
+    def _sent(self, due: Positions) -> bool:
+        starts = self._disk.starts(TOPICS) if due else {}
+        return all(starts[partition] >= offset for partition, offset in due.items())
+
+    def _run(self) -> None:
+        while not self._closed:
+            self._wake.clear()
+            try:
+                more = self._forward()
+            except Exception as error:
+                self._outage.failed(error)
+                time.sleep(self._outage.pause)
+                continue
+            with self._forwarded:
+                self._forwarded.notify_all()
+            if not more:
+                self._wake.wait(_LOOK_FOR_LEFTOVERS)
+
+    def _forward(self) -> bool:
+        """Returns whether there may be more to do."""
+        log = self._connect()
+        try:
+            starts, ends = self._disk.starts(TOPICS), self._disk.ends(TOPICS)
+        except LogUnavailable:
+            return False  # `store` reports it, or does without the disk
+        waiting = [partition for partition in ends if starts[partition] < ends[partition]]
+        if not waiting:
+            return False
+        # The lease only saves work: two senders cause repeats, but each sends in order.
+        if not self._disk.lease(_LEASE, _LEASE_SECONDS):
+            time.sleep(0.002 if not self._outage.error else self._outage.pause)
+            return True
+        try:
+            # Payloads go first, so that a reader finds them when it sees their event.
+            waiting.sort(key=lambda partition: partition.topic is not PAYLOADS)
+            found = (self._disk.read(partition.topic, 0) for partition in waiting)
+            batches = [batch for batch in found if batch]
+            _append(log, [record for batch in batches for record in _messages(batch)])
+            self._outage.over()
+            self._disk.trim({batch.partition: batch.offsets[-1] + 1 for batch in batches})
+        finally:
+            self._disk.release(_LEASE)
+        return True
+
+
+def _messages(batch: Batch) -> list[Message]:
+    records = zip(batch.keys, batch.values, strict=True)
+    return [Message(batch.partition.topic, key or b"", value) for key, value in records]
+
+
+def _append(log: Log, messages: list[Message]) -> None:
+    """Halves a refused batch until the record that the broker will never take stands alone."""
+    try:
+        log.append(messages)
+    except BadInput as error:
+        if len(messages) > 1:
+            middle = len(messages) // 2
+            _append(log, messages[:middle])
+            _append(log, messages[middle:])
+        else:
+            logger.error("sickbay: dropping a record for %s: %s", messages[0].topic.name, error)
+            log.append([message(events_lost(1, str(error)))])

@@ -20,6 +20,7 @@ from .events.brakes import (
     ToolRejected,
 )
 from .events.health import Echo, Override, Review, Route, SettingsApplied, SettingsInForce, Tick
+from .events.imports import ScoresImported
 from .events.inbox import INBOX_EVENTS, CaseChanged, CaseEcho
 from .events.incidents import Incident
 from .events.resumes import RunHeld, RunReleased
@@ -69,6 +70,7 @@ ALERTS = Topic("alerts", (Alert,))
 DEAD_LETTERS = Topic("dead-letters", (DeadLetter,))
 PAYLOADS = Topic("payloads", (), compacted=True)
 INCIDENTS = Topic("incidents", (Incident,))
+IMPORTS = Topic("imports", (ScoresImported,), ordered=True)
 
 INBOX = Topic("inbox", INBOX_EVENTS, ordered=True)
 CASES = Topic("cases", (CaseChanged,))
@@ -82,6 +84,7 @@ REPLIES = Topic("replies", (CaseEcho, SliceGranted), ordered=True)
 
 TOPICS = (
     *(REVIEWS, OUTPUTS, GUARDS, ROUTING, DECISIONS, ALERTS, DEAD_LETTERS, PAYLOADS, INCIDENTS),
+    IMPORTS,
     *(INBOX, CASES, RESUMES, SEALED, SAMPLES, KILLS, BUDGETS, ROLLBACKS, REPLIES),
 )
 

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, TypedDict
 
 import httpx
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from .errors import BadReply, ModelError, ModelTimeout, ModelUnavailable
 
@@ -65,5 +65,5 @@ def explained(model: str, url: str, timeout: float, fix: str) -> Generator[None]
         ) from None
     except httpx.HTTPError as error:
         raise ModelError(f"lost {model} at {shown(url)} ({type(error).__name__})") from None
-    except (ValidationError, ValueError):
+    except (ValueError, TypeError):
         raise BadReply(f"{shown(url)} did not answer as a model server does; {fix}") from None

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Annotated
 
 import httpx
@@ -11,6 +12,7 @@ from .base import Model
 from .calls import Reply, Request
 from .errors import ModelError, ModelUnavailable, PromptTooLong
 from .http import connection, explained, given, json_schema, one_line, shown
+from .ollama import Ollama
 
 OPENAI = "https://api.openai.com/v1"
 
@@ -36,6 +38,10 @@ class _Completion(BaseModel):
     usage: _Usage | None = None
     system_fingerprint: str | None = None
 
+    @property
+    def from_ollama(self) -> bool:
+        return self.system_fingerprint == "fp_ollama"
+
 
 class OpenAICompatible(Model):
     """`url` is the base address, such as `http://127.0.0.1:8000/v1`.
@@ -57,14 +63,25 @@ class OpenAICompatible(Model):
     def complete(self, request: Request) -> Reply:
         with self._explained(), httpx.Client(**connection(self._timeout, self._api_key)) as client:
             response = client.post(f"{self._url}/chat/completions", json=self._body(request))
-            return _reply(self._completion(response))
+            completion = self._completion(response)
+        if completion.from_ollama:
+            self._ollama().complete(replace(request, schema=None, max_tokens=1))
+        return _reply(completion)
 
     async def complete_async(self, request: Request) -> Reply:
         with self._explained():
             async with httpx.AsyncClient(**connection(self._timeout, self._api_key)) as client:
                 body = self._body(request)
                 response = await client.post(f"{self._url}/chat/completions", json=body)
-                return _reply(self._completion(response))
+                completion = self._completion(response)
+        if completion.from_ollama:
+            await self._ollama().complete_async(replace(request, schema=None, max_tokens=1))
+        return _reply(completion)
+
+    def _ollama(self) -> Model:
+        """Here Ollama cuts a long prompt without a sign. Only its own API will say that it must."""
+        url = self._url.removesuffix("/v1")
+        return Ollama(self.name, url=url, api_key=self._api_key, timeout=self._timeout)
 
     def _body(self, request: Request) -> dict[str, object]:
         # OpenAI's reasoning models refuse the older name, and some other servers ignore the newer.

@@ -37,7 +37,7 @@ EVERY_GROUP = "*"
 
 
 class Kill(Signed):
-    """Holds under any signature or none: a key that is set up wrongly must not keep agents going."""
+    """Holds with or without a signature: a wrong key must not keep agents going."""
 
     type: Literal["kill"] = "kill"
     scope: KillScope

@@ -1,0 +1,39 @@
+"""What the commands for approvals and brakes share."""
+
+from collections.abc import Generator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .output import printable
+
+if TYPE_CHECKING:
+    from ..streams.brakes.desk import Desk
+    from ..streams.brakes.people import Person
+
+Token = Annotated[
+    str | None,
+    typer.Option(envvar="SICKBAY_TOKEN", help="From `sickbay people add`. It says who you are."),
+]
+Note = Annotated[str | None, typer.Option(help="Why, for the audit trail.")]
+
+
+@contextmanager
+def open_desk() -> Generator["Desk"]:
+    from ..streams.brakes.desk import Desk
+    from ..streams.client import Client
+    from ..streams.settings import load_settings
+
+    with Client(load_settings()) as client:
+        yield Desk(client)
+
+
+def operator(desk: "Desk", token: str | None) -> "Person":
+    from ..streams.brakes.people import local_operator
+
+    return desk.people.authenticate(token) if token else local_operator()
+
+
+def say(text: str, *, err: bool = False) -> None:
+    typer.echo(printable(text), err=err)

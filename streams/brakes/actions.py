@@ -1,0 +1,81 @@
+"""The one spelling of an action, which is what people see and what their votes are bound to."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Iterable, Mapping
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from pathlib import PurePath
+from typing import Any, cast
+from uuid import UUID
+
+from pydantic import AnyUrl, BaseModel
+
+from ..errors import BadInput
+
+TERMS = {"group", "run", "tool", "impact", "requester"}
+"""The fields of a request that its digest covers, besides the arguments."""
+
+_MAX_DEPTH = 100
+_SPELLED = Decimal | UUID | PurePath | date | time | timedelta | AnyUrl
+
+
+def canonical(value: object) -> bytes:
+    """JSON with sorted keys and no spaces. Raises `BadInput` for anything that it would hide."""
+    return json.dumps(_data(value, 0), sort_keys=True, separators=(",", ":")).encode()
+
+
+def action_name(digest: str) -> str:
+    return f"action/{digest}"
+
+
+def answer_name(digest: str) -> str:
+    return f"answer/{digest}"
+
+
+def effect_name(tool: str, call: str) -> str:
+    """Of a finished call's arguments and result, which its rollback code will need."""
+    return f"effect/{tool}/{call}"
+
+
+def _data(value: Any, depth: int) -> object:
+    if depth > _MAX_DEPTH:
+        raise BadInput(f"it is nested more than {_MAX_DEPTH} deep, or contains itself")
+    if isinstance(value, Enum):
+        return _data(value.value, depth + 1)
+    if isinstance(value, float) and not math.isfinite(value):
+        raise BadInput(f"{value} is not a number that anyone can approve")
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, _SPELLED):
+        return str(value)
+    if isinstance(value, bytes | bytearray):
+        return repr(bytes(value))
+    if isinstance(value, list | tuple | set | frozenset):
+        items = [_data(item, depth + 1) for item in cast(Iterable[object], value)]
+        return items if isinstance(value, list | tuple) else sorted(items, key=canonical)
+    fields = _fields(value)
+    named = {_name(key, depth): _data(item, depth + 1) for key, item in fields.items()}
+    if len(named) < len(fields):
+        raise BadInput("two of its keys read the same as text")
+    return named
+
+
+def _fields(value: object) -> Mapping[Any, object]:
+    if isinstance(value, Mapping):
+        return cast(Mapping[Any, object], value)
+    if isinstance(value, BaseModel):
+        return dict(value)  # not model_dump, which leaves out excluded fields
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    raise BadInput(
+        f"a {type(value).__qualname__} cannot be shown to a person; "
+        "pass plain data, a dataclass or a pydantic model"
+    )
+
+
+def _name(key: object, depth: int) -> str:
+    name = _data(key, depth + 1)
+    return name if isinstance(name, str) else canonical(name).decode()

@@ -5,11 +5,13 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import StrEnum
 from itertools import islice
+from time import monotonic
 from typing import Annotated, TextIO, cast
 
 import typer
@@ -41,6 +43,26 @@ def printable(text: str, keep: str = "") -> str:
     return _CONTROLS.sub(
         lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text
     )
+
+
+@contextmanager
+def progress(label: str) -> Generator[Callable[[int, int | None], None]]:
+    """Yields `advance(done, total)`. A line on the terminal shows once the work takes a while."""
+    started = monotonic()
+    shown = False
+
+    def advance(done: int, total: int | None) -> None:
+        nonlocal shown
+        if sys.stderr.isatty() and monotonic() - started > 0.5:
+            shown = True
+            of = f" of {total:,}" if total else ""
+            print(f"\r{label}: {done:,}{of}\x1b[K", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield advance
+    finally:
+        if shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
 def print_rows(names: Sequence[str], rows: Rows, format: Format = Format.TABLE) -> None:

@@ -1,0 +1,162 @@
+"""Copies the log into the store. Any process may do it, one at a time, under the write lease."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import closing
+from datetime import UTC, datetime
+from itertools import chain
+
+import pyarrow as pa
+from filelock import Timeout
+
+from ...streams.errors import LogUnavailable
+from ...streams.log import Batch, Log, Partition, Positions, open_log
+from ...streams.outage import Outage
+from ...streams.settings import Settings
+from . import segments, tables
+from .compaction import compact
+from .folder import Folder, StoreError
+from .manifest import Gap, Manifest
+
+Progress = Callable[[int, int], None]
+"""Told how many records are done, and of how many."""
+
+PAUSE_SECONDS = 1.0
+PATIENCE_SECONDS = 30.0
+STEP_RECORDS = 250_000
+STEP_BYTES = 64 << 20
+
+
+def run(settings: Settings, stop: threading.Event) -> None:
+    """Keeps the store fresh and compact. Outlasts a broker that is down and a disk that is full."""
+    outage = Outage("Events wait in the log until they can be stored")
+    with closing(open_log(settings)) as log:
+        while not stop.is_set():
+            try:
+                folder = Folder.of(settings, log.identity)
+                catch_up(log, folder, stop=stop)
+                compact(folder)
+                outage.over()
+            except (LogUnavailable, StoreError, OSError) as error:
+                outage.failed(error)
+            stop.wait(PAUSE_SECONDS)
+
+
+def catch_up(
+    log: Log, folder: Folder, progress: Progress | None = None, stop: threading.Event | None = None
+) -> None:
+    """Returns once the store has every record that the log had when it was called."""
+    manifest = folder.manifest()
+    ends = log.ends(tables.STORED)
+    if any(offset > ends.get(partition, 0) for partition, offset in manifest.positions.items()):
+        raise folder.unusable("is ahead of the log, which has lost records or is an older copy")
+    total = manifest.lag(ends)
+    advanced = time.monotonic()
+    while _behind(manifest, ends) and not (stop and stop.is_set()):
+        try:
+            with folder.lease("write").acquire(timeout=0.05, poll_interval=0.01):
+                _step(log, folder, ends)
+        except Timeout:
+            if time.monotonic() - advanced > PATIENCE_SECONDS:
+                raise StoreError(
+                    f"a process holds {folder.path / 'write.lock'} but stores nothing; "
+                    "if a sickbay command is suspended, resume or end it"
+                ) from None
+        previous, manifest = manifest, folder.manifest()
+        if manifest.generation != previous.generation:
+            advanced = time.monotonic()
+        if progress:
+            progress(total - manifest.lag(ends), total)
+
+
+def _behind(manifest: Manifest, ends: Positions) -> bool:
+    return manifest.lag(ends) > 0 or not tables.FIELDS.keys() <= manifest.fields.keys()
+
+
+def _step(log: Log, folder: Folder, ends: Positions) -> None:
+    manifest = folder.manifest()
+    if not _behind(manifest, ends):
+        return
+    batches, positions = _read(log, manifest, ends)
+    manifest = manifest.with_gaps([*manifest.gaps, *_gaps(log, manifest, batches, positions)])
+
+    parts: dict[str, list[tuple[Partition, pa.Table]]] = defaultdict(list)
+    while batches:
+        partition, own = batches.popitem()
+        for table, rows in tables.split(_joined(own)):
+            parts[table].append((partition, rows))
+    for table, own in parts.items():
+        manifest = segments.append(folder, manifest, table, own)
+    folder.publish(manifest.at(positions))
+
+
+def _read(
+    log: Log, manifest: Manifest, ends: Positions
+) -> tuple[dict[Partition, list[Batch]], Positions]:
+    """The next records up to about `ends`, as many as one step may hold, and where they end."""
+    stored = manifest.positions
+    behind = {each.topic for each, end in ends.items() if end > stored.get(each, 0)}
+    batches: dict[Partition, list[Batch]] = defaultdict(list)
+    if not behind:
+        return batches, stored
+    starts = log.starts(behind)
+    positions = {each: max(start, stored.get(each, 0)) for each, start in starts.items()}
+    records = size = 0
+    heard = time.monotonic()
+    with closing(log.reader(behind, positions)) as reader:
+        while records < STEP_RECORDS and size < STEP_BYTES:
+            if all(offset >= ends.get(each, 0) for each, offset in positions.items()):
+                break
+            for batch in reader.poll(0.5):
+                batches[batch.partition].append(batch)
+                records += len(batch.values)
+                size += sum(map(len, filter(None, batch.values)))
+                heard = time.monotonic()
+            positions |= reader.positions
+            if time.monotonic() - heard > PATIENCE_SECONDS / 3:
+                raise LogUnavailable("the log has stopped sending its records; check the broker")
+    return batches, positions
+
+
+def _gaps(
+    log: Log, manifest: Manifest, batches: dict[Partition, list[Batch]], positions: Positions
+) -> list[Gap]:
+    """Offsets that were passed over and that the log no longer has.
+
+    Kafka also passes over the markers of transactions, which are no loss.
+    """
+    stored = manifest.positions
+    skips: list[tuple[Partition, int, int]] = []
+    for partition, position in positions.items():
+        own = batches.get(partition, [])
+        expected = [stored.get(partition, 0), *(batch.offsets[-1] + 1 for batch in own)]
+        found = [*(batch.offsets[0] for batch in own), position]
+        skips += [
+            (partition, *ends) for ends in zip(expected, found, strict=True) if ends[0] < ends[1]
+        ]
+    starts = log.starts({partition.topic for partition, _, _ in skips}) if skips else {}
+    return [
+        Gap(
+            topic=partition.topic.name,
+            partition=partition.number,
+            first_offset=first,
+            last_offset=after - 1,
+            noticed=datetime.now(UTC),
+        )
+        for partition, first, after in skips
+        if first < starts[partition]
+    ]
+
+
+def _joined(batches: list[Batch]) -> Batch:
+    """Decoding costs far less for one large batch than for many small ones."""
+    return Batch(
+        batches[0].partition,
+        batches[0].partition_count,
+        list(chain.from_iterable(batch.offsets for batch in batches)),
+        list(chain.from_iterable(batch.appended for batch in batches)),
+        list(chain.from_iterable(batch.keys for batch in batches)),
+        list(chain.from_iterable(batch.values for batch in batches)),
+    )

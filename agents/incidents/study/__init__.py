@@ -1,0 +1,1 @@
+"""The reference workload run over strategies and seeds, beside a published study of it."""

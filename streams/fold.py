@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from pydantic import ValidationError
@@ -79,13 +80,20 @@ def decode(batch: Batch) -> Iterator[Logged | Rejected]:
             yield Rejected(offset, describe(error))
 
 
-def misplaced(key: str, batch: Batch) -> str | None:
-    """Why a key's records cannot be folded on this partition, if they belong on another."""
-    if batch.partition_count == 1:
-        return None
+@lru_cache(1 << 16)
+def home_partition(key: bytes, partition_count: int) -> int:
+    """As Kafka's Java client places a key."""
+    if partition_count == 1:
+        return 0
+    # Imported late, so that embedded programs never load aiokafka.
     from aiokafka.partitioner import murmur2  # pyright: ignore[reportUnknownVariableType]
 
-    home = (murmur2(key.encode()) & 0x7FFFFFFF) % batch.partition_count
+    return (murmur2(key) & 0x7FFFFFFF) % partition_count
+
+
+def misplaced(key: str, batch: Batch) -> str | None:
+    """Why a key's records cannot be folded on this partition, if they belong on another."""
+    home = home_partition(key.encode(), batch.partition_count)
     if home == batch.partition.number:
         return None
     return (

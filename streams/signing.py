@@ -2,6 +2,7 @@
 
 import base64
 import json
+import secrets
 import tempfile
 import uuid
 from contextlib import suppress
@@ -41,7 +42,7 @@ class Keyring:
             "time": event.time or datetime.now(UTC),
             "signer": self.public_key,
         }
-        event = event.model_copy(update=stamp)
+        event = event.model_validate_json(event.model_copy(update=stamp).encode())
         signature = self._private_key().sign(_signed_bytes(event))
         return event.model_copy(update={"signature": _text(signature)})
 
@@ -61,29 +62,34 @@ class Keyring:
         return None
 
     def _private_key(self) -> Ed25519PrivateKey:
-        if not self.has_key:
-            _create_key(self._path)
-        try:
-            return Ed25519PrivateKey.from_private_bytes(base64.b64decode(self._path.read_bytes()))
-        except ValueError:
-            raise BadSettings(f"{self._path} is not a key of 32 bytes in base64") from None
+        return Ed25519PrivateKey.from_private_bytes(read_key(self._path))
+
+
+def read_key(path: Path) -> bytes:
+    """The 32 secret bytes in a key file, which is made if it is missing."""
+    if not path.exists():
+        _create_key(path)
+    with suppress(ValueError):
+        if len(key := base64.b64decode(path.read_bytes())) == 32:
+            return key
+    raise BadSettings(f"{path} is not a key of 32 bytes in base64")
 
 
 def _create_key(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     # Linking a finished file lets processes race: one wins, and none reads half a key.
     with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-        draft.write(_text(Ed25519PrivateKey.generate().private_bytes_raw()))
+        draft.write(_text(secrets.token_bytes(32)))
         draft.flush()
         with suppress(FileExistsError):
             path.hardlink_to(draft.name)
 
 
 def _signed_bytes(event: Signed) -> bytes:
+    # Only what was sent is covered, so a field added by a later version breaks no signature.
     # The client numbers an event after it is signed.
-    fields = event.model_dump(
-        mode="json", exclude={"client", "seq", "signature"}, exclude_none=True
-    )
+    unsigned = {"client", "seq", "signature"}
+    fields = event.model_dump(mode="json", exclude=unsigned, exclude_none=True, exclude_unset=True)
     return json.dumps(fields, sort_keys=True, separators=(",", ":")).encode()
 
 

@@ -6,7 +6,7 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-pytest_plugins = ["support.services"]
+pytest_plugins = ["support.services", "support.ollama"]
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """The settings that a health decision depends on. They travel in the log, fully resolved."""
 
+from functools import cached_property
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -68,6 +69,10 @@ class GroupHealth(Value):
     health: HealthSettings = Field(default_factory=HealthSettings)
     agents: dict[Name, HealthSettings] = {}
     signals: dict[Name, Signal] = {}
+
+    @cached_property
+    def as_json(self) -> str:
+        return self.model_dump_json()
 
     def of(self, agent: str) -> HealthSettings:
         return self.agents.get(agent, self.health)

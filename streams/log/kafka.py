@@ -1,11 +1,10 @@
 """The log on Kafka: aiokafka on a thread of its own, behind blocking calls with deadlines."""
 
 import asyncio
-import sys
 import threading
 import uuid
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing, suppress
 from functools import cached_property
@@ -15,6 +14,7 @@ from aiokafka import TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
 
 from ..errors import BadSettings, LogUnavailable
+from ..loops import new_event_loop
 from ..settings import Settings
 from ..topics import TOPICS, Message, Topic
 from .base import Batch, Partition, Positions, Reader
@@ -23,11 +23,6 @@ from .kafka_fetch import FetchConsumer
 from .kafka_reader import KafkaReader
 from .kafka_topics import declare, topic_name
 from .kafka_writer import Writer, partition_of
-
-if sys.platform == "win32":
-    from asyncio import new_event_loop
-else:
-    from uvloop import new_event_loop
 
 T = TypeVar("T")
 
@@ -48,7 +43,7 @@ class KafkaLog:
         self._thread.start()
         try:
             self._admin: Any = self.call(self._connect())
-            self.declare([*TOPICS, _IDENTITY])
+            self._counts |= self.ask(declare(self._admin, self._kafka, [*TOPICS, _IDENTITY], {}))
         except BaseException:
             self.close()
             raise
@@ -63,19 +58,23 @@ class KafkaLog:
                 pass
         return (batches[0].values[0] or b"").decode()
 
-    def declare(self, topics: Collection[Topic], like: Topic | None = None) -> None:
-        """Creates and verifies topics, with as many partitions as `like` has."""
-        kafka = self._kafka
-        if like:
-            kafka = kafka.model_copy(update={"partitions": self._counts[like]})
-        self._counts |= self.ask(declare(self._admin, kafka, topics))
+    def declare(self, topic: Topic, like: Topic, config: Mapping[str, object]) -> None:
+        """Creates or verifies a topic whose partitions go one to one with those of `like`."""
+        count = self.partition_count(like)
+        kafka = self._kafka.model_copy(update={"partitions": count})
+        self._counts |= self.ask(declare(self._admin, kafka, [topic], config))
+        if self._counts[topic] != count:
+            raise BadSettings(
+                f"{topic_name(kafka, like)} was created with {self._counts[topic]} partitions and "
+                f"now has {count}, which moves its keys; start afresh under another kafka.prefix"
+            )
 
     def partitions(self, topics: Collection[Topic]) -> list[Partition]:
         return [Partition(t, n) for t in topics for n in range(self.partition_count(t))]
 
     def partition_count(self, topic: Topic) -> int:
         if topic not in self._counts:
-            self.declare([topic])
+            self._counts |= self.ask(declare(self._admin, self._kafka, [topic], {}))
         return self._counts[topic]
 
     def address(self, partition: Partition) -> TopicPartition:

@@ -23,6 +23,18 @@ class Fetch(NamedTuple):
     keys: Sequence[bytes | None]
     values: Sequence[bytes | None]
 
+    def without_first(self, count: int) -> "Fetch":
+        if not count:
+            return self
+        start = self.offsets[count - 1] + 1
+        columns = (
+            self.offsets[count:],
+            self.appended[count:],
+            self.keys[count:],
+            self.values[count:],
+        )
+        return Fetch(start, self.end, *columns)
+
     def batch(self, partition: Partition, partition_count: int) -> Batch:
         return Batch(
             partition, partition_count, self.offsets, self.appended, self.keys, self.values

@@ -1,7 +1,7 @@
 """Creates the topics that are missing, and refuses those that would lose or reorder events."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from aiokafka import errors
@@ -20,13 +20,15 @@ def topic_name(kafka: KafkaSettings, topic: Topic) -> str:
     return f"{kafka.prefix}.{topic.name}"
 
 
-async def declare(admin: Any, kafka: KafkaSettings, topics: Collection[Topic]) -> dict[Topic, int]:
+async def declare(
+    admin: Any, kafka: KafkaSettings, topics: Collection[Topic], config: Mapping[str, object]
+) -> dict[Topic, int]:
     """Returns how many partitions each topic has, which may not be what the settings ask for."""
     named = {topic_name(kafka, topic): topic for topic in topics}
     # Asking by name would make a broker with auto-creation create them wrongly.
     existing = set(await admin.list_topics())
     if missing := {name: topic for name, topic in named.items() if name not in existing}:
-        await _create(admin, kafka, missing)
+        await _create(admin, kafka, missing, config)
         while not set(await admin.list_topics()).issuperset(missing):  # noqa: ASYNC110
             await asyncio.sleep(0.05)
     described = await admin.describe_topics(list(named))
@@ -55,10 +57,15 @@ def _advised(topic: Topic, replicas: int) -> dict[str, object]:
     if topic.compacted:
         # Kafka never compacts the segment that it is writing, so segments are kept short.
         config |= {"segment.bytes": 2 * MAX_RECORD_BYTES, "max.compaction.lag.ms": 86_400_000}
+    if topic.compacted and topic.ordered:
+        # Time for the workers to see a stale route beside the one that it must not replace.
+        config["min.compaction.lag.ms"] = 43_200_000
     return config
 
 
-async def _create(admin: Any, kafka: KafkaSettings, missing: dict[str, Topic]) -> None:
+async def _create(
+    admin: Any, kafka: KafkaSettings, missing: dict[str, Topic], config: Mapping[str, object]
+) -> None:
     replicas = kafka.replicas or min(3, len((await admin.describe_cluster())["brokers"]))
     wanted = [
         NewTopic(
@@ -67,7 +74,11 @@ async def _create(admin: Any, kafka: KafkaSettings, missing: dict[str, Topic]) -
             replicas,
             topic_configs={
                 setting: str(value)
-                for setting, value in (_required(topic) | _advised(topic, replicas)).items()
+                for setting, value in {
+                    **_required(topic),
+                    **_advised(topic, replicas),
+                    **config,
+                }.items()
             },
         )
         for name, topic in missing.items()

@@ -5,6 +5,7 @@ import uuid
 
 import pytest
 
+from support import processes
 from support.broker import Broker, Unavailable
 
 
@@ -31,6 +32,7 @@ def kafka(kafka_url, fresh_folder, monkeypatch):
     monkeypatch.setenv("SICKBAY_KAFKA__PREFIX", f"test-{uuid.uuid4().hex[:12]}")
     monkeypatch.setenv("SICKBAY_KAFKA__PARTITIONS", "2")
     monkeypatch.setenv("SICKBAY_KAFKA__CHECKPOINT_SECONDS", "0.5")
+    monkeypatch.setenv("SICKBAY_KAFKA__SESSION_SECONDS", "3")
     # A busy test machine is not an outage.
     monkeypatch.setenv("SICKBAY_KAFKA__TIMEOUT", "30")
 
@@ -41,6 +43,21 @@ def backend(request):
     if request.param == "kafka":
         request.getfixturevalue("kafka")
     return request.param
+
+
+@pytest.fixture
+def up():
+    """`up("worker")` starts that part of `sickbay up`, and `up()` all. It ends with the test."""
+    started = []
+
+    def start(*parts, **options):
+        started.append(processes.start(*parts, **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()
 
 
 @pytest.hookimpl(wrapper=True)

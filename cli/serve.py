@@ -1,0 +1,65 @@
+"""`sickbay up` and `sickbay status`."""
+
+import json
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from .output import print_rows, printable
+from .parts import Part, run_parts
+
+app = typer.Typer()
+
+
+@app.command()
+def up(
+    only: Annotated[
+        list[Part] | None, typer.Option(help="Run just this part. May be given more than once.")
+    ] = None,
+) -> None:
+    """Run the monitor until stopped: decisions and the SQL store."""
+    from ..streams.log import open_log
+    from ..streams.settings import load_settings
+
+    settings = load_settings()
+    open_log(settings).close()
+    parts = list(dict.fromkeys(only or Part))
+    typer.echo(f"Starting {', '.join(parts)} on {settings.url or settings.data_dir}. Ctrl-C stops.")
+    run_parts(parts, settings)
+
+
+@app.command()
+def status(
+    as_json: Annotated[bool, typer.Option("--json", help="Print everything, as JSON.")] = False,
+) -> None:
+    """Show each agent's state and reason, the monitor's lag, and dead letters."""
+    from ..streams.log import open_log
+    from ..streams.processors import processors
+    from ..streams.settings import load_settings
+    from ..streams.status import status
+
+    settings = load_settings()
+    with closing(open_log(settings)) as log:
+        routes, lag, letters = status(log, processors(settings, monitor=False))
+    if as_json:
+        agents = [route.model_dump(mode="json", exclude_none=True) for route in routes]
+        dead = [letter.model_dump(mode="json", exclude_none=True) for letter in letters]
+        typer.echo(json.dumps({"agents": agents, "lag": lag, "dead_letters": dead}))
+        return
+
+    if routes:
+        rows = ((r.group, r.agent, r.state + " (pinned)" * r.pinned, r.reason) for r in routes)
+        print_rows(["group", "agent", "state", "reason"], rows)
+    else:
+        typer.echo(f"No agent has a state yet in {settings.url or settings.data_dir}.")
+    behind = ", ".join(f"{name} {count:,}" for name, count in lag.items() if count)
+    typer.echo(
+        f"\nLag in records: {behind}. If it does not fall, start `sickbay up`."
+        if behind
+        else "\nLag in records: 0"
+    )
+    typer.echo(f"Dead letters: {len(letters):,}")
+    for letter in letters[-3:]:
+        place = f"{letter.source_topic}:{letter.source_partition}:{letter.source_offset}"
+        typer.echo(printable(f"  {place}  {letter.reason}"))

@@ -21,6 +21,7 @@ _STOP_SECONDS = 20
 class Part(StrEnum):
     WORKER = "worker"
     MATERIALISER = "materialiser"
+    CHORES = "chores"
 
 
 def services(part: Part, settings: "Settings") -> list[Service]:
@@ -28,6 +29,7 @@ def services(part: Part, settings: "Settings") -> list[Service]:
     modules = {
         Part.WORKER: on_kafka if settings.url else ["streams.embedded"],
         Part.MATERIALISER: ["replay.store.materialiser"],
+        Part.CHORES: ["streams.brakes.ticker"],
     }
     return [importlib.import_module(f"..{name}", __package__).run for name in modules[part]]
 

@@ -18,7 +18,7 @@ def up(
         list[Part] | None, typer.Option(help="Run just this part. May be given more than once.")
     ] = None,
 ) -> None:
-    """Run the monitor until stopped: decisions and the SQL store."""
+    """Run the monitor until stopped: decisions, the SQL store, deadlines and alerts."""
     from ..streams.log import open_log
     from ..streams.settings import load_settings
 

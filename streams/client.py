@@ -37,6 +37,7 @@ class Client(ForkAware):
         self._capture = settings.capture.payloads
         self._subscriptions: list[Subscription] = []
         self._outage = Outage("Agents keep their last routes, and events wait until it is back")
+        self._last_words: dict[Callable[[], None], None] = {}
         self._inherited: list[Log | None] = []
         self._closed = False
         self._reset()
@@ -100,8 +101,18 @@ class Client(ForkAware):
         subscription.start()
         return subscription
 
+    def before_close(self, callback: Callable[[], None]) -> None:
+        """Has it called once at the start of `close`, while the client still works."""
+        self._last_words[callback] = None
+        self._close_at_exit()
+
     def close(self) -> None:
         """Embedded, all is then decided. What Kafka does not take in time waits on local disk."""
+        while self._last_words:
+            try:
+                self._last_words.popitem()[0]()
+            except Exception:
+                logger.exception("sickbay: work that was due before closing failed")
         with self._lock:
             if self._closed:
                 return
@@ -115,6 +126,7 @@ class Client(ForkAware):
             subscription.close()
         if self._log:
             self._log.close()
+            self._log = None
         atexit.unregister(self.close)
 
     def __enter__(self) -> Self:
@@ -127,9 +139,8 @@ class Client(ForkAware):
         # The parent sends what it had queued. Its sockets must not be closed by the collector.
         self._inherited.append(self._log)
         self._reset()
-        if self._subscriptions and not self._closed:
-            for subscription in self._subscriptions:
-                subscription.start()
+        for subscription in self._subscriptions:
+            subscription.start()
 
     def _start(self) -> None:
         if self._started:
@@ -137,8 +148,7 @@ class Client(ForkAware):
         self._close_at_exit()
         with self._lock:
             if self._spool and not self._started:
-                with suppress(RuntimeError):  # no thread starts while the interpreter exits
-                    self._spool.start()
+                self._spool.start()
             self._started = True
 
     def _close_at_exit(self) -> None:
@@ -157,7 +167,9 @@ class Client(ForkAware):
             with unforked():
                 importlib.import_module(".log.kafka", __package__)
             with self._connecting:
-                self._log = self._log or open_log(self.settings)
+                if not self._log:
+                    self._log = open_log(self.settings)
+                    self._outage.over()
                 return self._log
         with unforked(), self._connecting:
             if not self._log:

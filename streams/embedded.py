@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 
 from .errors import LogUnavailable
 from .fold import Processor
-from .forks import unforked
+from .forks import in_background, unforked
 from .log.base import Log, Partition, Positions
 from .log.sqlite import SqliteLog
 from .outage import Outage
@@ -59,16 +59,16 @@ class BackgroundFolds:
         self._stop = threading.Event()
         self._wake = threading.Event()
         self._outage = Outage("Agents keep their last routes")
-        self._thread = threading.Thread(target=self._run, name="sickbay-folds", daemon=True)
+        self._thread: threading.Thread | None = None
 
     def start(self) -> None:
-        self._thread.start()
+        self._thread = in_background("folds", self._run)
 
     def close(self) -> None:
         """Leaves nothing undecided."""
         self._stop.set()
         self._wake.set()
-        if self._thread.is_alive():
+        if self._thread:
             self._thread.join()
         try:
             if not self._log.leased(MONITOR):
@@ -104,12 +104,8 @@ def _hold_lease(settings: Settings, stop: threading.Event) -> None:
             with suppress(LogUnavailable):
                 log.lease(MONITOR, _LEASE_SECONDS)
             stop.wait(_LEASE_SECONDS / 3)
-        log.release(MONITOR)
-
-
-def _behind(log: SqliteLog, processor: Processor, ends: Positions) -> bool:
-    partition = Partition(processor.topic, 0)
-    return log.progress(processor.name, processor.topic)[partition] < ends[partition]
+        with suppress(LogUnavailable):
+            log.release(MONITOR)
 
 
 def _ends(log: SqliteLog, processors: Sequence[Processor]) -> Positions:
@@ -118,7 +114,9 @@ def _ends(log: SqliteLog, processors: Sequence[Processor]) -> Positions:
 
 def _fold_towards(ends: Positions, log: SqliteLog, processors: Sequence[Processor]) -> int:
     """One batch for each processor that is behind, so that none starves the others."""
-    return sum(log.fold(processor) for processor in processors if _behind(log, processor, ends))
+    folded = log.folded()
+    behind = (p for p in processors if folded.get(p.name, 0) < ends[Partition(p.topic, 0)])
+    return sum(map(log.fold, behind))
 
 
 def _fold_or_wait(

@@ -8,6 +8,7 @@ Python's import locks included, stays locked for ever. Threads therefore do such
 import os
 import threading
 import weakref
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 _PATIENCE = 10.0
@@ -43,6 +44,16 @@ _thread = _Thread()
 def unforked() -> AbstractContextManager[bool]:
     """Enter this before taking any lock that a child will need."""
     return _thread.gate
+
+
+def in_background(name: str, work: Callable[[], object]) -> threading.Thread | None:
+    """Starts a daemon thread, unless the interpreter is exiting and refuses to."""
+    thread = threading.Thread(target=work, name=f"sickbay-{name}", daemon=True)
+    try:
+        thread.start()
+    except RuntimeError:
+        return None
+    return thread
 
 
 def _living() -> list[ForkAware]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from .errors import BadInput
 from .events.base import Alert, Event
 from .events.runs import PayloadRef, RunEvent
-from .forks import unforked
+from .forks import in_background, unforked
 from .outage import Outage, logger
 from .payloads import Packer, Snapshot
 from .settings.capture import CaptureSettings
@@ -34,7 +34,7 @@ class Outbox:
         self._store = store
         self._packer = Packer(capture)
         self._queue: deque[tuple[Event | Message, dict[str, Snapshot], int]] = deque()
-        self._queue_lock = threading.Lock()
+        self._queue_lock = threading.RLock()  # a signal handler may send
         self._waiting_bytes = 0
         self._lost: dict[str, int] = {}
         self._numbered = 0
@@ -55,7 +55,7 @@ class Outbox:
         with self._queue_lock:
             self._queue.append((event, payloads, size))
             self._waiting_bytes += size
-        if not self._wake.is_set():
+        if self._closed or not self._wake.is_set():
             self._wake_writer()
 
     def drain(self) -> bool:
@@ -80,30 +80,23 @@ class Outbox:
         self._wake.set()
         if not self.drain():
             logger.error("sickbay: events are lost at exit: %s", self.outage.error)
-        self._wake = threading.Event()
 
     def _wake_writer(self) -> None:
         with self._queue_lock:
             if not (self._started or self._closed):
                 self._started = True
-                try:
-                    threading.Thread(target=self._write, name="sickbay-outbox", daemon=True).start()
-                except RuntimeError:  # the interpreter is exiting
-                    self._closed = True
+                self._closed = not in_background("outbox", self._write)
         if self._closed:
             self.drain()
         else:
             self._wake.set()
 
     def _write(self) -> None:
-        wake = self._wake
-        while wake.wait() and not self._closed:
+        while not self._closed and self._wake.wait():
             time.sleep(self.outage.pause if self.outage.error else _LINGER)
-            wake.clear()
-            if self._closed:
-                return
-            if not self.drain():
-                wake.set()
+            self._wake.clear()
+            if not (self._closed or self.drain()):
+                self._wake.set()
 
     def _encode_some(self) -> int:
         count = taken = 0

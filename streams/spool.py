@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from .errors import BadInput, LogUnavailable
+from .forks import in_background
 from .log.base import Batch, Log, Positions
 from .log.sqlite import SqliteLog
 from .outage import Outage, logger
@@ -40,7 +41,7 @@ class Spool:
         self._closed = False
 
     def start(self) -> None:
-        threading.Thread(target=self._run, name="sickbay-spool", daemon=True).start()
+        in_background("spool", self._run)
 
     def store(self, messages: Sequence[Message]) -> None:
         try:
@@ -64,6 +65,7 @@ class Spool:
         self._wake.set()
         if self._opened:
             self._opened.close()
+            self._opened = None
 
     @property
     def _disk(self) -> SqliteLog:
@@ -71,7 +73,9 @@ class Spool:
         return self._opened
 
     def _sent(self, due: Positions) -> bool:
-        starts = self._disk.starts(TOPICS) if due else {}
+        if not due:
+            return True
+        starts = self._disk.starts(TOPICS)
         return all(starts[partition] >= offset for partition, offset in due.items())
 
     def _run(self) -> None:
@@ -80,7 +84,8 @@ class Spool:
             try:
                 more = self._forward()
             except Exception as error:
-                self._outage.failed(error)
+                if not self._closed:
+                    self._outage.failed(error)
                 time.sleep(self._outage.pause)
                 continue
             with self._forwarded:
@@ -91,6 +96,8 @@ class Spool:
     def _forward(self) -> bool:
         """Returns whether there may be more to do."""
         log = self._connect()
+        if self._closed:
+            return False
         try:
             starts, ends = self._disk.starts(TOPICS), self._disk.ends(TOPICS)
         except LogUnavailable:

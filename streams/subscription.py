@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 from .fold import Logged, decode
-from .forks import unforked
+from .forks import in_background, unforked
 from .log.base import Log, Partition
 from .outage import Outage, logger
 from .topics import Topic
@@ -34,7 +34,7 @@ class Subscription:
     def start(self) -> None:
         """Also in a forked child, where it goes on from its parent's position."""
         if not self._closed:
-            threading.Thread(target=self._run, name="sickbay-follow", daemon=True).start()
+            in_background("follow", self._run)
 
     def close(self) -> None:
         """No call begins after this."""

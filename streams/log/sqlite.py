@@ -62,7 +62,7 @@ class SqliteLog:
             return tables.find(db, topic, keys) if self._exists(topic) else []
 
     def starts(self, topics: Collection[Topic]) -> Positions:
-        return _positions(topics, self._column("start"))
+        return _positions(topics, self._pairs("name, start", "topics"))
 
     def ends(self, topics: Collection[Topic]) -> Positions:
         return _positions(topics, self._ends())
@@ -80,9 +80,11 @@ class SqliteLog:
                 raise LogUnavailable(f"another program keeps {self.path} busy; close it and retry")
 
     def progress(self, processor: str, topic: Topic) -> Positions:
-        with self._file.connection() as db:
-            row = db.execute("SELECT offset FROM progress WHERE processor = ?", [processor])
-            return {Partition(topic, 0): (row.fetchone() or [0])[0]}
+        return {Partition(topic, 0): self.folded().get(processor, 0)}
+
+    def folded(self) -> dict[str, int]:
+        """Every processor's progress, by its name."""
+        return self._pairs("processor, offset", "progress")
 
     def fold(self, processor: Processor) -> int:
         """Folds one batch, and returns its size. Messages, state and progress commit together."""
@@ -94,7 +96,7 @@ class SqliteLog:
                 row = db.execute(query, [name, key]).fetchone()
                 return Checkpoint(*row) if row else None
 
-            batch = self.read(topic, self.progress(name, topic)[Partition(topic, 0)])
+            batch = self.read(topic, self.folded().get(name, 0))
             if not batch:
                 return 0
             folded = processor.fold(batch, load)
@@ -129,6 +131,7 @@ class SqliteLog:
 
     def close(self) -> None:
         self._file.close()
+        self._watcher.wake_all()
 
     @property
     def _holder(self) -> str:
@@ -157,11 +160,11 @@ class SqliteLog:
         return topic.name in self._tables
 
     def _ends(self) -> dict[str, int]:
-        return self._column("end")
+        return self._pairs("name, end", "topics")
 
-    def _column(self, column: str) -> dict[str, int]:
+    def _pairs(self, columns: str, table: str) -> dict[str, int]:
         with self._file.connection() as db:
-            query = f"SELECT json_group_object(name, {column}) FROM topics"
+            query = f"SELECT json_group_object({columns}) FROM {table}"
             return orjson.loads(db.execute(query).fetchone()[0])
 
 

@@ -32,12 +32,13 @@ _SCHEMA = (
 
 
 class SqliteFile(ForkAware):
-    """Opens on use, also after `close`. Every failure is raised as `LogUnavailable`."""
+    """Opens on use. Every failure is raised as `LogUnavailable`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
+        self._closed = False
         super().__init__()
 
     @contextmanager
@@ -52,6 +53,10 @@ class SqliteFile(ForkAware):
                 ) from None
 
     def close(self) -> None:
+        self._closed = True
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         with unforked(), self._lock:
             if self._connection:
                 self._connection.close()
@@ -59,9 +64,11 @@ class SqliteFile(ForkAware):
 
     def before_fork(self) -> None:
         # A child would believe that it holds its parent's file locks, and lose its writes.
-        self.close()
+        self._disconnect()
 
     def _open(self) -> sqlite3.Connection:
+        if self._closed:
+            raise LogUnavailable("the log has been closed")
         self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         connection = sqlite3.connect(
             self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False

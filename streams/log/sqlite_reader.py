@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from ..errors import LogUnavailable
-from ..forks import ForkAware
+from ..forks import ForkAware, in_background
 from ..topics import Topic
 from .base import Batch, Partition, Positions
 
@@ -36,8 +36,7 @@ class Watcher(ForkAware):
                 return
             self._waiting[wake] = positions
             if not self._polling:
-                threading.Thread(target=self._poll, name="sickbay-watcher", daemon=True).start()
-                self._polling = True
+                self._polling = bool(in_background("watcher", self._poll))
         wake.wait(timeout)
         with self._lock:
             del self._waiting[wake]
@@ -53,6 +52,11 @@ class Watcher(ForkAware):
                     if self._grown(positions):
                         wake.set()
             return bool(news)
+
+    def wake_all(self) -> None:
+        with self._lock:
+            for wake in self._waiting:
+                wake.set()
 
     def _grown(self, positions: Positions) -> bool:
         return any(self._ends.get(at.topic.name, 0) > offset for at, offset in positions.items())

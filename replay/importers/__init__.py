@@ -1,55 +1,58 @@
-"""Readers for score files from other systems."""
+"""Readers for score files from other systems.
 
-from collections.abc import Iterator
+An importer is a module like `langfuse`, listed in `_IMPORTERS`. It says which columns are which;
+formats, numbers, times and scales are read for it.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Protocol
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ...streams.columns import schema
-from ...streams.events.health import Review
+from ...streams.errors import BadInput
 from ...streams.settings import Settings
-from .csv_file import open_csv
-from .options import COLUMNS, ScoreOptions
-from .times import times
-from .values import names, numbers
+from . import langfuse, phoenix, plain
+from .files import open_table
+from .options import ScoreOptions
+from .reviews import Reviews
+from .table import Chunk, Table
 
-__all__ = ["ScoreOptions", "read_scores"]
+__all__ = ["ScoreOptions", "open_table", "read_scores"]
+
+
+class Importer(Protocol):
+    @property
+    def NAMES(self) -> Mapping[str, Sequence[str]]: ...  # noqa: N802
+
+    def matches(self, table: Table) -> bool: ...
+
+    def chunks(self, table: Table, options: ScoreOptions) -> Iterator[Chunk]: ...
+
+
+_IMPORTERS: tuple[Importer, ...] = (langfuse, phoenix, plain)
 
 
 def read_scores(
     path: Path | str, options: ScoreOptions | None = None, settings: Settings | None = None
 ) -> Iterator[pa.RecordBatch]:
-    """The file's scores in its own order, in the shape of `schema(Review)`. Raises `BadInput`."""
-    options = options or ScoreOptions()
-    table = open_csv(Path(path), COLUMNS)
-    columns = {
-        ours: own for ours in COLUMNS if (own := table.find(options.columns.get(ours, ours)))
-    }
-    for ours in ("agent", "score"):
-        if ours not in columns:
-            raise table.missing(ours, f"say which it is with --column {ours}=NAME")
-    for chunk in table.chunks(columns):
-        count = len(chunk["score"].values)
-        given = {
-            "group": pa.repeat(options.group, count),
-            "offset": chunk["score"].rows,
-            "appended": pa.nulls(count),
-        }
-        for ours, cells in chunk.items():
-            if ours in ("score", "rules", "judge"):
-                given[ours] = values = numbers(cells)
-                cells.refuse(pc.or_(pc.less(values, 0), pc.greater(values, 1)), "is off 0..1")
-            else:
-                given[ours] = times(cells, options.dates) if ours == "time" else names(cells)
-        yield pa.record_batch(
-            [
-                given[field.name].cast(field.type)
-                if field.name in given
-                else pa.repeat(
-                    pa.scalar(Review.model_fields[field.name].default, field.type), count
-                )
-                for field in schema(Review)
-            ],
-            schema=schema(Review),
-        )
+    """Streams the scores in the file's order, in the shape of `schema(Review)`.
+
+    Each is on its signal's scale, and `offset` is its row. Raises `BadInput`, maybe part way.
+    """
+    path, options = Path(path), options or ScoreOptions()
+    known = [name for each in _IMPORTERS for own in each.NAMES.values() for name in own]
+    table = open_table(path, [*known, *options.columns.values()])
+    importer = next(each for each in _IMPORTERS if each.matches(table))
+    reviews = Reviews(path, options, settings or Settings())
+    batches = filter(None, map(reviews.convert, importer.chunks(table, options)))
+    first = next(batches, None)
+    if first:
+        yield first
+        yield from batches
+    signals = reviews.signals or {"score"}
+    if absent := sorted(set(options.signals) - signals):
+        present = ", ".join(map(repr, sorted(signals)[:30]))
+        raise BadInput(f"{path} has no signal {absent[0]!r}, only {present}")
+    if not first:
+        raise BadInput(f"{path} has no scores to read")

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ...streams.errors import BadInput
-from .table import ROW, Table, spelling
+from .table import ROW, Table, open_text, spelling
 
 _HEADER_WITHIN = 50
 _BLOCK_BYTES = 8 << 20
@@ -27,7 +27,7 @@ class _Header(NamedTuple):
 def open_csv(path: Path, expected: Collection[str]) -> Table:
     """The header is the early row that holds most of the `expected` names."""
     known = set(map(spelling, expected))
-    with path.open(encoding="utf-8-sig") as file:
+    with open_text(path) as file:
         lines = list(islice(iter(partial(file.readline, 100_000), ""), _HEADER_WITHIN))
     candidates = [
         _Header(
@@ -82,7 +82,9 @@ def _read(path: Path, header: _Header, names: Sequence[str]) -> Iterator[pa.Reco
             rows = rows[~np.isin(rows, skipped)][: batch.num_rows]
             last = int(rows.max(initial=last))
             yield batch.append_column(ROW, pa.array(rows))
-    except pa.ArrowInvalid:
+    except pa.ArrowInvalid as error:
+        if "Empty CSV" in str(error) or "Could not skip" in str(error):
+            return
         if not ragged:
             raise
         raise BadInput(

@@ -17,7 +17,7 @@ Scale = tuple[float, float]
 @dataclass(frozen=True)
 class ScoreOptions:
     columns: Mapping[str, str] = field(default_factory=dict[str, str])
-    """From our name for a column to the file's."""
+    """From our name for a column to the file's, or to nothing if it is to be ignored."""
     scales: Mapping[str | None, Scale] = field(default_factory=dict[str | None, Scale])
     """The ends of each signal's scale in the file, under `None` for all that are not named.
 
@@ -46,8 +46,8 @@ class ScoreOptions:
 def parse_columns(texts: Iterable[str]) -> dict[str, str]:
     columns: dict[str, str] = {}
     for text in texts:
-        ours, _, theirs = text.partition("=")
-        if not theirs:
+        ours, equals, theirs = text.partition("=")
+        if not equals:
             raise BadInput(f"write --column {text!r} as OURS=THEIRS, as in agent=model")
         columns[ours.strip().lower()] = theirs
     return columns

@@ -19,6 +19,9 @@ def text(cells: Cells) -> Array:
     values = pc.utf8_trim_whitespace(cells.values.cast(pa.string()))
     if not pc.all(pc.string_is_ascii(values), min_count=0).as_py():
         values = pc.utf8_normalize(values, "NFC")
+    if pc.any(pc.starts_with(values, '"')).as_py():
+        # Quotes after a space, or doubled by an exporter, outlive the parser.
+        values = pc.replace_substring_regex(values, r'^"([^"]*)"$', r"\1")
     blank = pc.equal(values, pa.scalar(""))
     return pc.if_else(blank, None, values) if pc.any(blank).as_py() else values
 
@@ -31,8 +34,14 @@ def names(cells: Cells) -> Array:
 
 def numbers(cells: Cells) -> Array:
     """Also reads decimal commas, and true and false. A blank is null."""
+    values = cells.values
+    # As a double, a single's 0.85 would be 0.8500000238.
+    if pa.types.is_float32(values.type) or pa.types.is_string(values.type):
+        values = text(cells)
     try:
-        values = cells.values.cast(pa.float64())
+        # A cast that fails is slow, so it is tried on a few values first.
+        values[:1000].cast(pa.float64(), safe=False)
+        values = values.cast(pa.float64(), safe=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         values = _written_numbers(cells)
     cells.refuse(pc.invert(pc.is_finite(values)), "is not a number; leave a missing one blank")

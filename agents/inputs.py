@@ -80,7 +80,7 @@ class Inputs:
         """Absent where equal text would not mean the same input."""
         if not self._shown or b" at 0x" in self.json:
             return None
-        return hashlib.blake2b(self.json, digest_size=8).hexdigest()
+        return hashlib.sha256(self.json).hexdigest()[:16]
 
     @property
     def reusable(self) -> bool:

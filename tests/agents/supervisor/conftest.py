@@ -1,0 +1,3 @@
+from support.supervision import bay, kind, new_bay
+
+__all__ = ["bay", "kind", "new_bay"]

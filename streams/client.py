@@ -40,6 +40,10 @@ class Client(ForkAware):
         self._last_words: dict[Callable[[], None], None] = {}
         self._inherited: list[Log | None] = []
         self._closed = False
+        if settings.url:
+            # Not left to the first use: that may be at exit, when asyncio can no longer load.
+            importlib.import_module(".log.kafka", __package__)
+            importlib.import_module("concurrent.futures.thread")
         self._reset()
         super().__init__()
 
@@ -164,8 +168,6 @@ class Client(ForkAware):
         if self._log:
             return self._log
         if self.settings.url:
-            with unforked():
-                importlib.import_module(".log.kafka", __package__)
             with self._connecting:
                 if not self._log:
                     self._log = open_log(self.settings)

@@ -51,7 +51,7 @@ def snapshot(value: object) -> Snapshot:
 
 def cleaned(value: object, capture: CaptureSettings) -> Any:
     """The value as JSON data, masked and redacted as a payload would be."""
-    return orjson.loads(Packer(capture).clean(snapshot(value)))
+    return _parsed(Packer(capture).clean(snapshot(value)))
 
 
 def _tamed(value: object, within: tuple[int, ...]) -> object:
@@ -100,7 +100,7 @@ class Packer:
     def __init__(self, capture: CaptureSettings) -> None:
         self._mask = capture.mask
         self._redactor = Redactor(capture.secret_keys) if capture.redact else None
-        self._mask_outage = Outage("The masking function failed, so the payload is not kept")
+        self._outage = Outage("Such payloads are not kept; check capture.mask")
         # Salts are derived because asking the system for each would give up the interpreter lock.
         self._seed = os.urandom(32)
         self._count = itertools.count()
@@ -117,16 +117,20 @@ class Packer:
     def clean(self, data: bytes) -> bytes:
         if len(data) > MAX_BYTES:
             return b'"[NOT KEPT: %d bytes, over the limit of %d]"' % (len(data), MAX_BYTES)
-        if self._mask:
-            try:
-                data = snapshot(self._mask(orjson.loads(data)))
-            except Exception as error:
-                # The error's own message may quote what should have been masked.
-                self._mask_outage.failed(SickbayError(type(error).__name__))
-                return b'"[NOT KEPT: the masking function failed]"'
-        if self._redactor and self._redactor.suspects(data.decode()):
-            return orjson.dumps(self._redactor.redact(orjson.loads(data)))
+        try:
+            if self._mask:
+                data = snapshot(self._mask(_parsed(data)))
+            if self._redactor and self._redactor.suspects(data.decode()):
+                data = orjson.dumps(self._redactor.redact(_parsed(data)))
+        except Exception as error:
+            # The error's own message may quote what should have been masked.
+            self._outage.failed(SickbayError(f"masking raised {type(error).__name__}"))
+            return b'"[NOT KEPT: masking failed]"'
         return data
+
+
+def _parsed(data: bytes) -> Any:
+    return orjson.loads(memoryview(data))  # orjson refuses a subclass of bytes
 
 
 def chunk_keys(ref: PayloadRef) -> list[bytes]:

@@ -67,7 +67,7 @@ def test_a_masking_function_comes_from_code_or_settings_and_fails_closed(caplog)
     assert stored({"input": "Ada"}, mask=str.swapcase) == {"input": "aDA"}
     assert stored({"input": "a b"}, mask="string:capwords") == {"input": "A B"}
     assert "NOT KEPT" in stored({"input": "private"}, mask=int)["input"]
-    assert "masking function failed" in caplog.text
+    assert "masking raised ValueError" in caplog.text
     assert "private" not in caplog.text
     with pytest.raises(BadSettings, match=r"capture\.mask"):
         load_settings(capture={"mask": "nowhere:mask"})

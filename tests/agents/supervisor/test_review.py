@@ -216,7 +216,6 @@ class TestSampling:
     @pytest.mark.parametrize(
         ("route", "rules", "settings"),
         [
-            (None, [is_good], {}),
             ({"settled": False}, [is_good], {}),
             ({"settled": True, "state": "ISOLATED"}, [is_good], {}),
             ({"settled": True}, [], {}),
@@ -226,10 +225,14 @@ class TestSampling:
     )
     def test_some_agents_are_judged_on_every_output(self, new_bay, route, rules, settings):
         bay = new_bay(**settings)
-        if route:
-            bay.dictate("a", **route)
+        bay.dictate("a", **route)
         role = bay.role("a", rules=rules, judge=is_good)(good)
         assert len(self.judged_tasks(bay, role, tasks=10)[0]) == 10
+
+    def test_a_new_agent_is_judged(self, new_bay):
+        bay = new_bay(review={"judge_share": 0})
+        bay.role("a", rules=is_good, judge=is_good)(good)("why?")
+        assert [review.judged for review in bay.reviews()] == ["scored"]
 
     def test_a_failed_rule_and_its_takeover_are_always_judged(self, new_bay):
         bay = new_bay(review={"judge_share": 0})

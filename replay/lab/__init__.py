@@ -1,1 +1,1 @@
-"""Replays, sweeps and their reports."""
+"""Replay, sweeps, metrics and reports."""

@@ -27,3 +27,12 @@ def show(value: object) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float | None) -> str | None:
+    """It never rounds to all or nothing."""
+    if share is None:
+        return None
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{100 * share:.3g}%" if share >= 0.01 else f"{share:.1%}" if share else "0%"

@@ -1,0 +1,148 @@
+"""Streams a history once past any number of variants, and leaves the results in a database."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cache, partial
+
+import pyarrow as pa
+
+from ...streams.errors import BadInput
+from ...streams.health.catalog import catalog
+from ...streams.health.scores import NO_SCORES, Scores, by_group
+from ...streams.settings import Settings
+from .changes import Changes
+from .chunks import chunks, in_time_order, one_ahead
+from .clock import Clock
+from .database import Database, insert, scratch_database, script
+from .history import History, Selection
+from .incidents import Fault
+from .intake import Intake, OutOfOrder, Piece
+from .places import Places
+from .sample import Sample
+from .variant import Variant, real_moves
+
+Progress = Callable[[int, int | None], None]
+"""Is told how many scores have been read, and of how many if that is known."""
+
+
+@dataclass(frozen=True)
+class Job:
+    history: History
+    settings: Settings
+    variants: Sequence[Changes]
+    selection: Selection
+    faults: Sequence[Fault] = ()
+    detailed: bool = False
+    """Keep every change of state, and the reasons."""
+    sampled: bool = False
+    progress: Progress | None = None
+
+
+@dataclass(frozen=True)
+class Results:
+    """`sql/tables.sql` and `sql/grades.sql` describe the database."""
+
+    db: Database
+    clock: Clock
+    detectors: Sequence[str]
+    """Those that the first variant ended on."""
+
+
+def run(job: Job) -> Results:
+    try:
+        return _Pass(job).over(job.history.batches())
+    except OutOfOrder:
+        return _Pass(job).over(in_time_order(job.history.batches()))
+
+
+class _Pass:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._catalog = catalog(job.settings.detectors)
+        self._local_settings = cache(job.settings.group_health)
+        self._intakes: dict[str, Intake] = {}
+        self._variants = [
+            Variant(number, changes, self._catalog, job.detailed)
+            for number, changes in enumerate(job.variants)
+        ]
+        self._faults: dict[str | None, list[Fault]] = defaultdict(list)
+        for fault in job.faults:
+            self._faults[fault.group].append(fault)
+        self._db = scratch_database()
+        self._db.execute(script("tables"))
+        self._sample = Sample(self._db, job.selection) if job.sampled else None
+
+    def over(self, batches: Iterable[pa.RecordBatch]) -> Results:
+        job, clock, done = self._job, None, 0
+        units = {fault.unit for fault in job.faults} | {job.selection.unit}
+        grouped = ((table, list(by_group(table))) for table in chunks(batches, job.selection.group))
+        with closing(one_ahead(grouped)) as ahead, ThreadPoolExecutor(os.cpu_count()) as threads:
+            for table, groups in ahead:
+                clock = clock or Clock.choose(table, units)
+                self._read(groups, Places(table, clock, done, not job.history.is_log), threads)
+                done += len(table)
+                if job.progress:
+                    job.progress(done, None if job.selection.group else job.history.size)
+            if clock is None:
+                group = f" of the group {job.selection.group!r}" if job.selection.group else ""
+                raise BadInput(f"{job.history.name} has no scores{group}")
+            left = [name for name in job.history.controls if job.selection.group in (None, name)]
+            end = Places(NO_SCORES.table, clock, done, counts_tasks=False)
+            self._read([(name, NO_SCORES) for name in left], end, threads)
+        self._grade(clock)
+        monitors = self._variants[0].monitors.values() if self._variants else ()
+        return Results(self._db, clock, sorted({m.settings.health.detector for m in monitors}))
+
+    def _read(
+        self, groups: Sequence[tuple[str, Scores]], places: Places, threads: ThreadPoolExecutor
+    ) -> None:
+        pieces = list(self._admit(groups, places))
+        if self._sample:
+            self._sample.add(pieces, places)
+        if self._job.history.is_log:
+            insert(self._db, "moves", real_moves(pieces, places))
+        for moves in threads.map(
+            partial(Variant.decide, pieces=pieces, places=places), self._variants
+        ):
+            insert(self._db, "moves", moves)
+
+    def _admit(self, groups: Sequence[tuple[str, Scores]], places: Places) -> Iterator[Piece]:
+        job = self._job
+        for name, scores in groups:
+            if name not in self._intakes:
+                settings = self._local_settings(name if name in job.settings.groups else "")
+                faults = self._faults[None] + self._faults[name]
+                self._intakes[name] = Intake(
+                    len(self._intakes), name, job.history, settings, self._catalog, faults
+                )
+            yield from self._intakes[name].admit(scores, places, job.selection, any(job.variants))
+
+    def _grade(self, clock: Clock) -> None:
+        job, db = self._job, self._db
+        signals = [
+            {"key": intake.first_key + row.pop("seat"), "group": name, **row}
+            for name, intake in self._intakes.items()
+            for row in intake.tally.rows()
+            if job.selection.agent in (None, row["agent"])
+        ]
+        if not any(signal["scores"] for signal in signals):
+            agent = f" of the agent {job.selection.agent!r}" if job.selection.agent else ""
+            stretch = " in that stretch" if job.selection.unit else ""
+            raise BadInput(f"{job.history.name} has no scores{agent}{stretch}")
+        insert(db, "signals", signals)
+        faults = [
+            vars(fault)
+            | {"id": number}
+            | dict(zip(("start", "end"), map(float, fault.places), strict=True))
+            for number, fault in enumerate(job.faults)
+        ]
+        insert(db, "faults", faults)
+        since, until = job.selection.bounds
+        db.execute(
+            "INSERT INTO scope VALUES (?, ?, ?, ?)", [since, until, clock.tick, len(job.variants)]
+        )
+        db.execute(script("grades"))

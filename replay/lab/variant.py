@@ -1,0 +1,126 @@
+"""Decides admitted scores under one choice of settings, with the live monitor's own code."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from ...detectors.machine import Detector
+from ...detectors.records import AGENT, ISOLATED, Records
+from ...streams.events.health import Override, SettingsInForce
+from ...streams.health.announce import reason
+from ...streams.health.monitor import Monitor
+from ...streams.health.scores import Scores
+from ...streams.settings.health import GroupHealth
+from .changes import Changes, changed
+from .database import Columns
+from .intake import Intake, Piece
+from .places import Places, Rows
+
+REAL = -1
+"""The number of the variant that really happened."""
+
+
+class Variant:
+    def __init__(
+        self, number: int, changes: Changes, catalog: Mapping[str, Detector], detailed: bool
+    ) -> None:
+        """Unless it is `detailed`, it keeps only isolations and restores, and explains none."""
+        self._number, self._changes, self._catalog = number, changes, catalog
+        self._detailed = detailed
+        self._settings: dict[str, GroupHealth] = {}
+        self.monitors: dict[Intake, Monitor] = {}
+
+    def decide(self, pieces: Sequence[Piece], places: Places) -> Columns:
+        """Rows for the table `moves`."""
+        made: list[bytes] = []
+        rows: list[Rows] = []
+        keys: list[int] = []
+        reasons: list[str] = []
+        for intake, item, piece_rows in pieces:
+            monitor = self._monitor(intake)
+            if isinstance(item, Scores):
+                decisions, override = monitor.decide(item), None
+            elif isinstance(override := item.event, Override):
+                decisions = monitor.override(override.agent, override.action)
+            else:
+                assert isinstance(item.event, SettingsInForce)
+                monitor.addresses = intake.admitter.addresses.copy()
+                monitor.configure(self._changed(item.event.settings), self._catalog)
+                continue
+            if len(decisions):
+                made.append(decisions.tobytes())
+                rows.append(piece_rows[decisions["row"]])
+                keys.append(intake.first_key)
+                if self._detailed:
+                    reasons += (
+                        reason(monitor, one, override) for one in decisions[_turns(decisions)]
+                    )
+        return self._moves(np.frombuffer(b"".join(made), AGENT), rows, keys, reasons, places)
+
+    def _moves(
+        self,
+        decisions: Records,
+        rows: list[Rows],
+        keys: list[int],
+        reasons: list[str],
+        places: Places,
+    ) -> Columns:
+        if not rows:
+            return {}
+        turns = _turns(decisions)
+        kept = slice(None) if self._detailed else np.flatnonzero(turns)
+        key = np.repeat(keys, [len(own) for own in rows])[kept] + decisions["seat"][kept]
+        columns: Columns = {"variant": np.full(len(key), self._number), "key": key}
+        columns |= {name: decisions[name][kept] for name in ("previous", "state")}
+        if self._detailed:
+            columns |= {
+                name: decisions[name] for name in ("channel", "evidence", "limit", "threshold")
+            }
+            explained = pa.array(turns.cumsum() - 1, pa.int64(), mask=~turns)
+            columns["reason"] = pa.array(reasons, pa.string()).take(explained)
+        return columns | places.describe(np.concatenate(rows)[kept])
+
+    def _monitor(self, intake: Intake) -> Monitor:
+        if monitor := self.monitors.get(intake):
+            monitor.follow(intake.admitter)
+        else:
+            monitor = intake.admitter.under(self._changed(intake.first_settings), self._catalog)
+            self.monitors[intake] = monitor
+        return monitor
+
+    def _changed(self, settings: GroupHealth) -> GroupHealth:
+        if settings.as_json not in self._settings:
+            self._settings[settings.as_json] = changed(settings, self._changes)
+        return self._settings[settings.as_json]
+
+
+def real_moves(pieces: Sequence[Piece], places: Places) -> Columns:
+    """What these scores and overrides really caused, as rows for the table `moves`."""
+    found: list[Records] = []
+    rows: list[Rows] = []
+    keys: list[Rows] = []
+    for intake, item, piece_rows in pieces:
+        if not (intake.reality.agents and len(piece_rows)):
+            continue
+        offsets = item.envelopes["offset"] if isinstance(item, Scores) else np.array([item.offset])
+        decisions = intake.reality.between(offsets[0], offsets[-1])
+        if len(decisions):
+            seats = {agent: seat for seat, agent in enumerate(intake.admitter.agents)}
+            seat = np.array([seats.get(name, -1) for name in intake.reality.agents])[
+                decisions["agent"]
+            ]
+            found.append(decisions[seat >= 0])
+            rows.append(piece_rows[offsets.searchsorted(found[-1]["offset"])])
+            keys.append(intake.first_key + seat[seat >= 0])
+    if not found:
+        return {}
+    decisions, key = np.concatenate(found), np.concatenate(keys)
+    columns: Columns = {"variant": np.full(len(key), REAL), "key": key}
+    columns |= {name: decisions[name] for name in ("previous", "state")}
+    return columns | places.describe(np.concatenate(rows))
+
+
+def _turns(decisions: Records) -> Records:
+    """Which decisions take an agent out of service or put it back."""
+    return (decisions["state"] >= ISOLATED) != (decisions["previous"] >= ISOLATED)

@@ -47,22 +47,22 @@ def printable(text: str, keep: str = "") -> str:
 
 @contextmanager
 def progress(label: str) -> Generator[Callable[[int, int | None], None]]:
-    """Yields `advance(done, total)`. A line on the terminal shows once the work takes a while."""
-    started = monotonic()
-    shown = False
+    """Yields `advance(done, total)`, which keeps a line up to date, or in a log adds one."""
+    live = sys.stderr.isatty()
+    due = monotonic() + (0.5 if live else 10)
 
     def advance(done: int, total: int | None) -> None:
-        nonlocal shown
-        if sys.stderr.isatty() and monotonic() - started > 0.5:
-            shown = True
-            of = f" of {total:,}" if total else ""
-            print(f"\r{label}: {done:,}{of}\x1b[K", end="", file=sys.stderr, flush=True)
+        nonlocal due
+        if monotonic() >= due:
+            due = monotonic() + (0.1 if live else 10)
+            line = f"{label}: {done:,}" + (f" of {total:,}" if total else "")
+            print(f"{line}\x1b[K\r" if live else f"{line}\n", end="", file=sys.stderr, flush=True)
 
     try:
         yield advance
     finally:
-        if shown:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        if live:
+            print("\x1b[K", end="", file=sys.stderr, flush=True)
 
 
 def print_rows(names: Sequence[str], rows: Rows, format: Format = Format.TABLE) -> None:

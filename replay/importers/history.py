@@ -88,14 +88,14 @@ def _identify(db: Snapshot, batches: Iterable[pa.RecordBatch]) -> tuple[np.ndarr
     score in such a place differs, this file is another history, and its rows get other places.
     """
     db.db.register("reviews_to_import", pa.RecordBatchReader.from_batches(schema(Review), batches))
-    rows = db.db.execute(_IDENTITY).to_arrow_table()
+    rows = db.sql(_IDENTITY).to_arrow_table()
     hashes, named, undated = (rows[name].to_numpy() for name in ("hash", "named", "undated"))
     earlier = _earlier_copies(hashes)
     prints = hashes + np.where(named, np.uint64(0), earlier)
     while True:
         given = {"row": np.arange(len(rows)), "fingerprint": prints, "score": rows["score"]}
         db.db.register("scores_to_import", pa.table(given))
-        known = db.db.execute(_KNOWN).fetchnumpy()
+        known = db.sql(_KNOWN).fetchnumpy()
         if not (known["differs"] & undated[known["row"]]).any():
             break
         prints = np.where(undated, prints + _STRIDE, prints)

@@ -31,7 +31,7 @@ def _read(path: Path, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         yield pa.RecordBatch.from_arrays(list(map(_column, zip(*part, strict=True))), [ROW, *names])
 
 
-def _column(values: Sequence[object]) -> Array:
+def _column(values: Sequence[Any]) -> Array:
     try:
         return pa.array(values)
     except (pa.ArrowException, OverflowError):

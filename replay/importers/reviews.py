@@ -75,7 +75,8 @@ class Reviews:
 
 def _batch(given: dict[str, Array], count: int) -> pa.RecordBatch:
     columns: list[Array] = []
-    for name, kind in zip(schema(Review).names, schema(Review).types, strict=True):
+    for name in schema(Review).names:
+        kind = schema(Review).field(name).type
         field = Review.model_fields.get(name)
         if name in given:
             columns.append(given[name])

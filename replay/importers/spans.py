@@ -20,6 +20,8 @@ class Spans:
     def __init__(self, path: Path, names: Mapping[str, Sequence[str]]) -> None:
         """`names` gives the file's names for `span`, `agent` and whatever else is wanted."""
         table = open_table(path, list(chain(*names.values())))
+        # A data frame's index can stand a second time among its columns.
+        table = replace(table, names=list(dict.fromkeys(table.names)))
         for ours in ("span", "agent"):
             if not table.find(*names[ours]):
                 raise table.missing(names[ours][0], "--spans takes an export of the scored spans")

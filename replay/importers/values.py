@@ -18,7 +18,7 @@ def text(cells: Cells) -> Array:
         cells.refuse_at(0, "is not a single value")
     values = pc.utf8_trim_whitespace(cells.values.cast(pa.string()))
     if not pc.all(pc.string_is_ascii(values), min_count=0).as_py():
-        values = pc.utf8_normalize(values, "NFC")
+        values = pc.utf8_normalize(values, "NFC")  # pyright: ignore[reportAttributeAccessIssue]
     if pc.any(pc.starts_with(values, '"')).as_py():
         # Quotes after a space, or doubled by an exporter, outlive the parser.
         values = pc.replace_substring_regex(values, r'^"([^"]*)"$', r"\1")
@@ -28,7 +28,10 @@ def text(cells: Cells) -> Array:
 
 def names(cells: Cells) -> Array:
     values = text(cells)
-    cells.refuse(pc.greater(pc.utf8_length(values), pa.scalar(256)), "is over 256 characters long")
+    cells.refuse(
+        pc.greater(pc.utf8_length(values.cast(pa.string())), pa.scalar(256)),
+        "is over 256 characters long",
+    )
     return values
 
 

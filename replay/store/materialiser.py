@@ -13,6 +13,7 @@ from filelock import Timeout
 
 from ...streams.errors import LogUnavailable
 from ...streams.log import Batch, Log, Partition, Positions, open_log
+from ...streams.log.scan import scan
 from ...streams.outage import Outage
 from ...streams.settings import Settings
 from . import segments, tables
@@ -97,27 +98,19 @@ def _read(
 ) -> tuple[dict[Partition, list[Batch]], Positions]:
     """The next records up to about `ends`, as many as one step may hold, and where they end."""
     stored = manifest.positions
-    behind = {each.topic for each, end in ends.items() if end > stored.get(each, 0)}
-    batches: dict[Partition, list[Batch]] = defaultdict(list)
-    if not behind:
-        return batches, stored
-    starts = log.starts(behind)
+    wanted = {each: end for each, end in ends.items() if end > stored.get(each, 0)}
+    starts: Positions = log.starts({each.topic for each in wanted}) if wanted else {}
     positions = {each: max(start, stored.get(each, 0)) for each, start in starts.items()}
+    batches: dict[Partition, list[Batch]] = defaultdict(list)
     records = size = 0
-    heard = time.monotonic()
-    with closing(log.reader(behind, positions)) as reader:
-        while records < STEP_RECORDS and size < STEP_BYTES:
-            if all(offset >= ends.get(each, 0) for each, offset in positions.items()):
-                break
-            for batch in reader.poll(0.5):
-                batches[batch.partition].append(batch)
-                records += len(batch.values)
-                size += sum(map(len, filter(None, batch.values)))
-                heard = time.monotonic()
-            positions |= reader.positions
-            if time.monotonic() - heard > PATIENCE_SECONDS / 3:
-                raise LogUnavailable("the log has stopped sending its records; check the broker")
-    return batches, positions
+    for batch in scan(log, wanted, dict(positions)):
+        batches[batch.partition].append(batch)
+        positions[batch.partition] = batch.offsets[-1] + 1
+        records += len(batch.values)
+        size += sum(map(len, filter(None, batch.values)))
+        if records >= STEP_RECORDS or size >= STEP_BYTES:
+            return batches, positions
+    return batches, positions | {each: max(end, positions[each]) for each, end in wanted.items()}
 
 
 def _gaps(
@@ -136,7 +129,7 @@ def _gaps(
         skips += [
             (partition, *ends) for ends in zip(expected, found, strict=True) if ends[0] < ends[1]
         ]
-    starts = log.starts({partition.topic for partition, _, _ in skips}) if skips else {}
+    starts: Positions = log.starts({each.topic for each, _, _ in skips}) if skips else {}
     return [
         Gap(
             topic=partition.topic.name,

@@ -33,7 +33,7 @@ def fingerprints(rows: pa.Table, partition: Partition) -> Fingerprints:
     numbered = pc.and_(rows["client"].is_valid(), rows["seq"].is_valid())
     own = rows.select(["client", "seq"]).filter(numbered)
     clients = own["client"].combine_chunks().dictionary_encode()
-    bases = _hashes(place + client for client in clients.dictionary.to_pylist())
+    bases = _hashes(f"{place}{client}" for client in clients.dictionary.to_pylist())
     numbers = own["seq"].to_numpy().astype(np.uint64)
     prints[numbered.to_numpy()] = bases[clients.indices.to_numpy()] + numbers
 

@@ -49,14 +49,14 @@ def write(
         pq.ParquetWriter(
             file,
             schema,
-            use_dictionary=[column for column in schema.names if column not in counters],
+            use_dictionary=[column for column in schema.names if column not in counters],  # pyright: ignore[reportArgumentType]
             column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
         ) as writer,
     ):
         for rows in filter(len, parts):
             writer.write_table(rows, GROUP_ROWS)
             count += len(rows)
-            times += pc.min_max(rows["appended"]).as_py().values()
+            times += (pc.min(rows["appended"]).as_py(), pc.max(rows["appended"]).as_py())
     segment = Segment(name=name, rows=count, oldest=min(times), newest=max(times))
     with durable(folder.prints_file(segment)) as file:
         np.save(file, prints)
@@ -72,4 +72,4 @@ def read(
     """Streams the rows in order. The `dictionary` columns keep the encoding that they have."""
     for segment in segments:
         with pq.ParquetFile(folder.rows_file(segment), read_dictionary=list(dictionary)) as file:
-            yield from file.iter_batches(GROUP_ROWS, columns=columns and list(columns))
+            yield from file.iter_batches(GROUP_ROWS, columns=list(columns) if columns else None)

@@ -62,7 +62,7 @@ class Snapshot:
         """Streams each imported score once, in the order of its import."""
         for rows in self._read(tables.IMPORTED, columns and [*columns, "repeat"], dictionary):
             repeat = rows["repeat"]
-            yield (rows.filter(pc.invert(repeat)) if repeat.true_count else rows).drop_columns(
+            yield (rows.filter(pc.invert(repeat)) if pc.any(repeat).as_py() else rows).drop_columns(
                 ["repeat"]
             )
 

@@ -16,12 +16,13 @@ SELECT
 FROM raw(event_type)
 WHERE NOT repeat;
 
--- Without what a processor refused, such as a score off its scale or a forged signature.
+-- Without what the health monitor refused, such as a score off its scale or a forged signature.
 CREATE MACRO accepted(event_type) AS TABLE
-FROM events(event_type) AS event
-ANTI JOIN raw('dead_letter') AS letter
-    ON (event."offset", event.partition, event.topic)
-    = (letter.source_offset, letter.source_partition, letter.source_topic);
+FROM events(event_type)
+WHERE ("offset" << 16) + partition NOT IN (
+    SELECT (source_offset << 16) + source_partition FROM raw('dead_letter')
+    WHERE source_topic = 'reviews' AND source_offset < 1e14
+);
 
 CREATE VIEW event_types AS SELECT unnest(map_keys(segment_files())) AS type ORDER BY type;
 

@@ -5,8 +5,8 @@ import threading
 import uuid
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError
-from contextlib import closing, suppress
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import closing
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -14,15 +14,16 @@ from aiokafka import TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
 
 from ..errors import BadSettings, LogUnavailable
+from ..fold import home_partition
 from ..loops import new_event_loop
 from ..settings import Settings
 from ..topics import TOPICS, Message, Topic
 from .base import Batch, Partition, Positions, Reader
-from .kafka_connection import Connection
+from .kafka_connection import Connection, hang_up
 from .kafka_fetch import FetchConsumer
 from .kafka_reader import KafkaReader
 from .kafka_topics import declare, topic_name
-from .kafka_writer import Writer, partition_of
+from .kafka_writer import Writer
 
 T = TypeVar("T")
 
@@ -39,6 +40,7 @@ class KafkaLog:
         self._clients: set[Any] = set()
         self._closed = False
         self._loop = new_event_loop()
+        self._loop.set_default_executor(_Inline())
         self._thread = threading.Thread(target=self._serve, name="sickbay-kafka", daemon=True)
         self._thread.start()
         try:
@@ -83,7 +85,7 @@ class KafkaLog:
     def append(self, messages: Sequence[Message]) -> None:
         placed: dict[Partition, list[Message]] = defaultdict(list)
         for message in messages:
-            number = partition_of(message.key, self.partition_count(message.topic))
+            number = home_partition(message.key, self.partition_count(message.topic))
             placed[Partition(message.topic, number)].append(message)
         self.append_to(placed)
 
@@ -103,7 +105,9 @@ class KafkaLog:
 
     def find(self, topic: Topic, keys: Collection[bytes]) -> list[Batch]:
         wanted = set(keys)
-        homes = {Partition(topic, partition_of(key, self.partition_count(topic))) for key in wanted}
+        homes = {
+            Partition(topic, home_partition(key, self.partition_count(topic))) for key in wanted
+        }
         found: list[Batch] = []
         for batch in self._scan(list(homes)):
             if rows := [row for row, key in enumerate(batch.keys) if key in wanted]:
@@ -160,7 +164,7 @@ class KafkaLog:
 
     async def release(self, consumer: Any) -> None:
         self._clients.discard(consumer)
-        await consumer.stop()
+        await hang_up(consumer.stop())
 
     @cached_property
     def _lookout(self) -> Any:
@@ -194,22 +198,37 @@ class KafkaLog:
                 await admin.start()
                 await admin.describe_topics([])
         except (errors.KafkaError, OSError):
-            await admin.close()
+            await hang_up(admin.close())
             raise await self.connection.diagnose() from None
         return admin
 
     def _serve(self) -> None:
-        # The runner cancels what is left, so that no caller waits on a closed log.
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.get_loop().run_forever()
-            with suppress(errors.KafkaError, OSError):
-                runner.run(asyncio.wait_for(self._disconnect(), 2))
+        self._loop.run_forever()
+        self._loop.run_until_complete(self._disconnect())
+        self._loop.close()
 
     async def _disconnect(self) -> None:
         stops = [self._writer.close(), *map(self.release, list(self._clients))]
-        await asyncio.gather(*stops, return_exceptions=True)
         if admin := getattr(self, "_admin", None):
-            await admin.close()
+            stops.append(hang_up(admin.close()))
+        await asyncio.gather(*stops, return_exceptions=True)
+        # No caller may be left waiting on a closed log.
+        if others := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in others:
+                task.cancel()
+            await asyncio.wait(others, timeout=1)
+
+
+class _Inline(ThreadPoolExecutor):
+    """aiokafka logs in on an executor, and a real one refuses work during a flush at exit."""
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+        try:
+            future.set_result(fn(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(error)
+        return future
 
 
 async def _patiently(request: Callable[[Any], Awaitable[T]], argument: object) -> T:

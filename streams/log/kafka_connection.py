@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import ssl
+from collections.abc import Awaitable
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -66,6 +68,12 @@ class Connection:
         except OSError as error:
             return self.unavailable(f"cannot be reached ({error.strerror or error})")
         return self.unavailable("is not ready, or advertises an address that cannot be reached")
+
+
+async def hang_up(closing: Awaitable[object]) -> None:
+    """Closing waits on the broker, which may be gone, and which never answers the end of TLS."""
+    with suppress(errors.KafkaError, OSError):
+        await asyncio.wait_for(closing, 0.1)
 
 
 def _brokers(url: str) -> list[tuple[str, int]]:

@@ -2,22 +2,13 @@
 
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 from aiokafka import AIOKafkaProducer, TopicPartition, errors
-from aiokafka.partitioner import murmur2  # pyright: ignore[reportUnknownVariableType]
 
 from ..errors import BadInput
 from ..topics import Message
-from .kafka_connection import Connection
-
-
-@lru_cache(maxsize=2**16)
-def partition_of(key: bytes, partition_count: int) -> int:
-    """As Java's client places it."""
-    return (murmur2(key) & 0x7FFFFFFF) % partition_count
+from .kafka_connection import Connection, hang_up
 
 
 class Writer:
@@ -41,9 +32,8 @@ class Writer:
         producer, self._producer = self._producer, None
         if producer:
             producer._closed = True
-            with suppress(errors.KafkaError, TimeoutError):
-                await asyncio.wait_for(producer._sender.close(), 0.2)
-            await producer.client.close()
+            await hang_up(producer._sender.close())
+            await hang_up(producer.client.close())
 
     async def _started(self) -> Any:
         async with asyncio.timeout(self._connection.timeout), self._starting:
@@ -57,7 +47,7 @@ class Writer:
                 try:
                     await producer.start()
                 except BaseException:
-                    await producer.stop()
+                    await hang_up(producer.stop())
                     raise
                 self._producer = producer
             return self._producer

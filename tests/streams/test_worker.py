@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pytest
-from support.processes import eventually, logged
+from support.logs import logged, until
 
 from sickbay.streams.errors import SickbayError
 from sickbay.streams.events.base import Alert
@@ -63,12 +63,12 @@ def write(log, text):
     log.append([Message(KILLS, b"key", letter.encode()) for letter in text])
 
 
-def said(log, kind="transcript"):
-    return [alert.message for alert in logged(log, ALERTS) if alert.kind == kind]
+def said(kind="transcript"):
+    return [alert.message for alert in logged(ALERTS) if alert.kind == kind]
 
 
 def saved(log, position):
-    eventually(lambda: log.progress("transcript", KILLS)[SOURCE] == position)
+    until(lambda: log.progress("transcript", KILLS)[SOURCE] == position)
 
 
 def test_a_record_that_fails_just_after_a_commit_ends_the_worker_and_is_not_skipped(log):
@@ -83,7 +83,7 @@ def test_a_record_that_fails_just_after_a_commit_ends_the_worker_and_is_not_skip
     with running(app.run, [Transcript(), Transcript("newcomer")]):
         saved(log, 4)
 
-    assert said(log) == said(log, "newcomer") == ["a", "ab", "abc", "abcd"]
+    assert said() == said("newcomer") == ["a", "ab", "abc", "abcd"]
 
 
 def test_records_deleted_before_they_were_read_raise_an_alert(log):
@@ -92,8 +92,8 @@ def test_records_deleted_before_they_were_read_raise_an_alert(log):
     with running(app.run, [Transcript()]):
         saved(log, 5)
 
-    assert said(log) == ["d", "de"]
-    assert said(log, "log_gap") == [
+    assert said() == ["d", "de"]
+    assert said("log_gap") == [
         "Offsets 0 to 2 of kills:0 were deleted before the transcript processor had read them."
     ]
 
@@ -129,12 +129,12 @@ def test_a_stale_snapshot_that_outlives_real_compaction_does_not_roll_state_back
         kept = [key for b in batches for key, value in zip(b.keys, b.values, strict=True) if value]
         return kept == [b"3:text", b"3", b"1:text", b"1"]
 
-    eventually(compacted)
+    until(compacted)
     write(log, "d")
     with running(app.run, [Transcript()]):
         saved(log, 4)
 
-    assert said(log) == ["a", "ab", "abc", "abcd"]
+    assert said() == ["a", "ab", "abc", "abcd"]
 
 
 def test_a_stale_route_is_followed_by_the_newest_so_that_compaction_keeps_that(log):
@@ -154,6 +154,6 @@ def test_a_stale_route_is_followed_by_the_newest_so_that_compaction_keeps_that(l
     log.append([ROUTING.message(route), ROUTING.message(stale)])
 
     with running(mender.run):
-        eventually(lambda: len(logged(log, ROUTING)) > 2)
+        until(lambda: len(logged(ROUTING)) > 2)
 
-    assert logged(log, ROUTING) == [route, stale, route]
+    assert logged(ROUTING) == [route, stale, route]

@@ -39,12 +39,13 @@ class Unavailable(Exception):
 class Broker:
     """Keeps its port and its data from `stop` to `start`."""
 
-    def __init__(self, folder, port=None, listeners=None, properties=None):
+    def __init__(self, folder, port=None, listeners=None, properties=None, formatting=()):
         """`listeners` adds to the plain one: a port for each security protocol."""
         self.folder = Path(folder)
         self.port = port or free_port()
         self.url = f"kafka://127.0.0.1:{self.port}"
         self._process = None
+        self._formatting = formatting
         controller = free_port()
         ports = {"PLAINTEXT": self.port, "CONTROLLER": controller, **(listeners or {})}
         config = {
@@ -79,9 +80,9 @@ class Broker:
         java = [_program("java"), "-Xmx1g", "-XX:+UseSerialGC", "-cp", str(_jars() / "*")]
         if not (self.folder / "data").exists():
             cluster = os.urandom(11).hex()[:21] + "A"
-            storage = ["kafka.tools.StorageTool", "format", "-t", cluster, "-c"]
+            storage = ["kafka.tools.StorageTool", "format", "-t", cluster, *self._formatting]
             subprocess.run(
-                [*java, *storage, "server.properties"],
+                [*java, *storage, "-c", "server.properties"],
                 cwd=self.folder,
                 check=True,
                 capture_output=True,

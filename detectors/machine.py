@@ -21,6 +21,7 @@ from .records import (
     NEW,
     NORMAL,
     OPERATOR,
+    POLICY,
     PROBE,
     PROBES,
     PROBING,
@@ -54,6 +55,8 @@ class Detector:
     memory: np.dtype[np.void] = NOTHING
     channel_memory: np.dtype[np.void] = NOTHING
     group_memory: np.dtype[np.void] = NOTHING
+    reads: frozenset[str] = frozenset(POLICY.names or ()) - {"options"}
+    """The settings that matter to it. Changing another is refused, as it would do nothing."""
     options: Mapping[str, float] = field(default_factory=dict[str, float])
     """Up to eight settings of its own, with their defaults."""
     version: int = 1

@@ -19,4 +19,4 @@ def explain(decision: Record, policy: Record) -> str:
     return "no detector is set"
 
 
-NONE = Detector(observe, observe, reset, explain)
+NONE = Detector(observe, observe, reset, explain, reads=frozenset({"threshold", "probe_every"}))

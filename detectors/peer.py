@@ -6,7 +6,7 @@ from .compiler import kernel
 from .limits import MAX_WINDOW
 from .machine import Detector, explain_passes, serving
 from .records import PROBES, Group, Record, record
-from .window import WINDOW_FIELDS, by_count, judge_probe, reset, slide
+from .window import READS, WINDOW_FIELDS, by_count, judge_probe, reset, slide
 
 
 @kernel
@@ -61,4 +61,6 @@ def explain(decision: Record, policy: Record) -> str:
 
 
 MEMORY = record(**WINDOW_FIELDS, mean=float, values=(float, MAX_WINDOW))
-PEER = Detector(observe, probe, reset, explain, memory=MEMORY)
+PEER = Detector(
+    observe, probe, reset, explain, memory=MEMORY, reads=READS | {"peer_margin", "peer_min_scores"}
+)

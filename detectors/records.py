@@ -51,6 +51,7 @@ POLICY = record(
     isolate_at=np.int64,
     probe_every=np.int64,
     restore_after=np.int64,
+    probes_keep_rules=bool,
     peer_margin=float,
     peer_min_scores=np.int64,
     false_per_1000=float,

@@ -66,7 +66,8 @@ def judge_probe(group: Group, score: Record, threshold: float) -> int:
     if np.isnan(score["value"]) and not broke_a_rule:
         # The judge abstained: the probe cannot pass, and the agent is not to blame.
         return group.agents[score["seat"]]["state"]
-    return count_pass(group, score, score["value"] >= threshold and not broke_a_rule)
+    fails_by_rule = broke_a_rule and group.policies[score["seat"]]["probes_keep_rules"]
+    return count_pass(group, score, score["value"] >= threshold and not fails_by_rule)
 
 
 def explain(decision: Record, policy: Record) -> str:
@@ -78,4 +79,8 @@ def explain(decision: Record, policy: Record) -> str:
     )
 
 
-WINDOW = Detector(observe, probe, reset, explain, memory=record(**WINDOW_FIELDS))
+READS = frozenset(
+    {"threshold", "window", "watch_at", "isolate_at"}
+    | {"probe_every", "probes_keep_rules", "restore_after"}
+)
+WINDOW = Detector(observe, probe, reset, explain, memory=record(**WINDOW_FIELDS), reads=READS)

@@ -113,6 +113,7 @@ class Monitor:
         if len(self.signals) < len(admitter.signals):
             known = len(self.signals)
             self._extend(admitter.agents[len(self.agents) :], admitter.signals[known:])
+            self.addresses = _grown(admitter.addresses, 0)
             self.group.channels[known:] = admitter.group.channels[known:]
             self.group.channels["epoch"][known:] = ABSENT
 

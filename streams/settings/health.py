@@ -20,6 +20,8 @@ class HealthSettings(Value):
     isolate_at: Scores = 4
     probe_every: Scores = 3
     restore_after: Scores = 3
+    probes_keep_rules: bool = True
+    """A probe that breaks a rule fails, whatever its score."""
     peer_margin: Share = 0.15
     peer_min_scores: Scores = 5
     false_per_1000: Annotated[float, Field(gt=0, le=100)] = 1

@@ -1,91 +1,75 @@
 """`sickbay replay`, `sweep` and `calibrate`."""
 
-import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from . import replay_options as given
 from .output import Format, FormatOption, print_rows, progress, write_csv
+from .reports import print_report
 from .score_options import with_score_options
 
 if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
     from ..replay.importers import ScoreOptions
-    from ..replay.lab.history import Selection
+    from ..replay.lab.report import Report
 
 app = typer.Typer()
 
-SourceArgument = Annotated[
-    str | None,
-    typer.Argument(
-        metavar="[SCORES]",
-        help="A score file, `log`, `imported` or kafka://host:port[/topic]. By default the log.",
-        show_default=False,
-    ),
-]
-DetectorOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="adaptive, window, peer or one of your own.")
-]
-GroupOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this group.")]
-AgentOption = Annotated[str | None, typer.Option(metavar="NAME", help="Report only on this agent.")]
-SinceOption = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Report from this time on, or an age such as 7d.")
-]
-UntilOption = Annotated[str | None, typer.Option(metavar="TIME", help="Report up to this time.")]
-TasksOption = Annotated[
-    str | None,
-    typer.Option(metavar="FIRST..LAST", help="Report on these tasks, in place of times."),
-]
-IncidentsOption = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="FILE", help="Known incidents: agent, start, end. By default those marked."
-    ),
-]
-ReportOption = Annotated[
-    Path | None, typer.Option(metavar="OUT.html", help="Write a report that any browser opens.")
-]
-
-_TERMINAL_ROWS = 20
-_TIMELINES = 6
+_TERMINAL_ROWS = 15
+_PAGE_ROWS = 200
+_TIMELINES = 4
 
 
 @app.command()
 @with_score_options
 def replay(
     score_options: "ScoreOptions",
-    source: SourceArgument = None,
-    detector: DetectorOption = None,
+    source: given.Source = None,
+    detector: Annotated[
+        str | None, typer.Option(metavar="NAME", help="adaptive, window, peer or one of your own.")
+    ] = None,
     set_: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="A health setting or guard limit to try."),
     ] = None,
-    group: GroupOption = None,
-    agent: AgentOption = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    tasks: TasksOption = None,
-    incidents: IncidentsOption = None,
+    group: given.Group = None,
+    agent: given.Agent = None,
+    since: given.Since = None,
+    until: given.Until = None,
+    tasks: given.Tasks = None,
+    incidents: given.Incidents = None,
     decisions: Annotated[
         Path | None, typer.Option(metavar="OUT.csv", help="Write every change of state.")
     ] = None,
-    report: ReportOption = None,
+    report: given.ReportFile = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show what a history would have led to, under its own settings or others."""
     from ..replay.lab.changes import parse_changes
+    from ..replay.lab.guards import guards_report, replay_guards, split_guards
     from ..replay.lab.replay import replay as run_replay
     from ..replay.lab.replay_report import replay_report
-    from ..replay.lab.report import write_report
-    from .reports import print_report
+    from ..streams.errors import BadInput
 
-    _refuse_to_overwrite([source, incidents], [decisions, report])
-    changes = parse_changes(_with_detector(detector, set_))
+    given.refuse_to_overwrite([source, incidents], [decisions, report])
+    selection = given.selection_of(group, agent, since, until, tasks, score_options)
+    changes, limits = split_guards(parse_changes(given.assignments(detector, set_)))
+    if limits:
+        if decisions:
+            raise BadInput("guard limits change no state; --format csv lists the runs they stop")
+        guards = replay_guards(source, {name: [limits[name]] for name in limits}, selection)
+        _present(partial(guards_report, guards), guards.stops, format, report)
+        return
     with progress("Replaying") as advance:
         result = run_replay(
             source,
             changes,
-            _selection(group, agent, since, until, tasks, score_options),
+            selection,
             incidents=incidents,
             timelines=_TIMELINES if report else 0,
             options=score_options,
@@ -95,40 +79,118 @@ def replay(
         decisions.parent.mkdir(parents=True, exist_ok=True)
         with decisions.open("w", encoding="utf-8", newline="") as file:
             write_csv(file, result.decisions.columns, result.decisions.iter_rows())
-    if report:
-        write_report(replay_report(result), report)
+    _present(partial(replay_report, result), result.alarms, format, report, decisions)
+
+
+@app.command()
+@with_score_options
+def sweep(
+    score_options: "ScoreOptions",
+    source: given.Source = None,
+    detector: Annotated[
+        str | None, typer.Option(metavar="NAME,...", help="The detectors to try.")
+    ] = None,
+    set_: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            "--grid",
+            metavar="NAME=VALUES",
+            help="Values to try: 5,10,20 or 2..6 or 0.5..0.9:0.1. By default the usual ones.",
+        ),
+    ] = None,
+    group: given.Group = None,
+    agent: given.Agent = None,
+    since: given.Since = None,
+    until: given.Until = None,
+    tasks: given.Tasks = None,
+    incidents: given.Incidents = None,
+    budget: Annotated[
+        float | None,
+        typer.Option(
+            help="False alarms per 1,000 scores to accept. By default as in the settings."
+        ),
+    ] = None,
+    report: given.ReportFile = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Try a grid of settings on a history, and recommend one."""
+    from ..replay.lab.grid import parse_grid
+    from ..replay.lab.guards import guards_report, replay_guards, split_guards
+    from ..replay.lab.sweep import sweep as run_sweep
+    from ..replay.lab.sweep_report import sweep_report
+
+    given.refuse_to_overwrite([source, incidents], [report])
+    selection = given.selection_of(group, agent, since, until, tasks, score_options)
+    grid, limits = split_guards(parse_grid(given.assignments(detector, set_)))
+    if limits:
+        guards = replay_guards(source, limits, selection)
+        _present(partial(guards_report, guards), guards.stops, format, report)
+        return
+    with progress("Sweeping") as advance:
+        result = run_sweep(
+            source,
+            grid,
+            selection,
+            incidents=incidents,
+            budget=budget,
+            timelines=_TIMELINES if report else 0,
+            options=score_options,
+            progress=advance,
+        )
+    result.save()
+    _present(partial(sweep_report, result), result.results, format, report)
+
+
+@app.command()
+@with_score_options
+def calibrate(
+    score_options: "ScoreOptions",
+    source: given.Source = None,
+    group: given.Group = None,
+    agent: given.Agent = None,
+    since: given.Since = None,
+    until: given.Until = None,
+    tasks: given.Tasks = None,
+    incidents: given.Incidents = None,
+    sigmas: Annotated[float, typer.Option(help="Standard deviations below the mean.")] = 2.5,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Work out the window detector's threshold from a healthy stretch."""
+    from dataclasses import astuple
+
+    from ..replay.lab.calibrate import calibrate as run_calibration
+    from ..replay.lab.calibrate import calibration_report
+
+    selection = given.selection_of(group, agent, since, until, tasks, score_options)
+    with progress("Reading") as advance:
+        found = run_calibration(
+            source,
+            selection,
+            sigmas=sigmas,
+            incidents=incidents,
+            options=score_options,
+            progress=advance,
+        )
     if format is Format.TABLE:
-        print_report(replay_report(result, _TERMINAL_ROWS), written=[decisions, report])
+        print_report(calibration_report(found, sigmas))
     else:
-        print_rows(result.alarms.columns, result.alarms.iter_rows(), format)
+        print_rows([*vars(found[0])], map(astuple, found), format)
 
 
-def _with_detector(detector: str | None, settings: list[str] | None) -> list[str]:
-    return ([f"detector={detector}"] if detector else []) + (settings or [])
+def _present(
+    report: Callable[[int], "Report"],
+    rows: "DuckDBPyRelation",
+    format: Format,
+    page: Path | None,
+    also_written: Path | None = None,
+) -> None:
+    """The report is made for a number of rows in each table. CSV and JSON get only the `rows`."""
+    from ..replay.lab.report import write_report
 
-
-def _selection(
-    group: str | None,
-    agent: str | None,
-    since: str | None,
-    until: str | None,
-    tasks: str | None,
-    options: "ScoreOptions",
-) -> "Selection":
-    from ..replay.importers.times import parse_time
-    from ..replay.lab.history import Selection
-
-    start, stop = (parse_time(text, options.dates) if text else None for text in (since, until))
-    numbers = re.fullmatch(r"([0-9]{1,15})(?:\.\.|-)([0-9]{1,15})", tasks or "")
-    if tasks and not numbers:
-        raise typer.BadParameter("write it as FIRST..LAST, as in 1..30", param_hint="--tasks")
-    return Selection(group, agent, start, stop, numbers and (int(numbers[1]), int(numbers[2])))
-
-
-def _refuse_to_overwrite(inputs: list[Path | str | None], outputs: list[Path | None]) -> None:
-    from ..streams.errors import BadInput
-
-    read = {Path(path).resolve() for path in inputs if path}
-    for path in outputs:
-        if path and path.resolve() in read:
-            raise BadInput(f"{path} is being read; write the result to another file")
+    if page:
+        write_report(report(_PAGE_ROWS), page)
+    if format is Format.TABLE:
+        print_report(report(_TERMINAL_ROWS), written=[also_written, page])
+    else:
+        print_rows(rows.columns, rows.iter_rows(), format)

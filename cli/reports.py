@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from .output import printable
+from .output import print_rows, printable
 
 if TYPE_CHECKING:
     from ..replay.lab.report import Report, Table
@@ -43,11 +43,12 @@ def print_report(report: "Report", written: Sequence[Path | None] = ()) -> None:
 
 def _print_table(table: "Table") -> None:
     from ..replay.lab.report.text import show
-    from .output import print_rows
 
-    rows = [[show(cell) for cell in row] for row in table.rows]
+    kept = [n for n, name in enumerate(table.columns) if name not in table.details]
+    names = [table.columns[n] for n in kept]
+    rows = [[show(row[n]) for n in kept] for row in table.rows]
     if table.highlighted is None:
-        print_rows(table.columns, rows)
+        print_rows(names, rows)
     else:
         marked = [["*" if n == table.highlighted else "", *row] for n, row in enumerate(rows)]
-        print_rows(["", *table.columns], marked)
+        print_rows(["", *names], marked)

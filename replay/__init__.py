@@ -12,23 +12,41 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .importers import ScoreOptions, read_scores
     from .importers.history import import_scores
+    from .lab.calibrate import calibrate
+    from .lab.guards import replay_guards
+    from .lab.history import Selection
+    from .lab.incidents import Fault
+    from .lab.replay import replay
+    from .lab.sweep import sweep
     from .store import Store, connect
     from .store.figures import Period, digest, figures
 
 __all__ = [
+    "Fault",
     "Period",
     "ScoreOptions",
+    "Selection",
     "Store",
+    "calibrate",
     "connect",
     "digest",
     "figures",
     "import_scores",
     "read_scores",
+    "replay",
+    "replay_guards",
+    "sweep",
 ]
 
 _HOMES = {
     ".importers": ("ScoreOptions", "read_scores"),
     ".importers.history": ("import_scores",),
+    ".lab.calibrate": ("calibrate",),
+    ".lab.guards": ("replay_guards",),
+    ".lab.history": ("Selection",),
+    ".lab.incidents": ("Fault",),
+    ".lab.replay": ("replay",),
+    ".lab.sweep": ("sweep",),
     ".store": ("Store", "connect"),
     ".store.figures": ("Period", "digest", "figures"),
 }

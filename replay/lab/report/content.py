@@ -1,6 +1,6 @@
 """What a report can hold. Every string is shown as plain text, whoever wrote it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -58,6 +58,8 @@ class Table:
     rows: Sequence[Sequence[object]]
     """Numbers and times are formatted, and None shows as a dash."""
     highlighted: int | None = None
+    details: Collection[str] = ()
+    """Columns that a terminal has no room for."""
 
 
 @dataclass(frozen=True)

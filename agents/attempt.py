@@ -8,6 +8,7 @@ from typing import Any
 
 from ..streams.events.health import Review, StepMode
 from ..streams.events.runs import Output
+from .brakes.places import Visit, within
 from .calling import Caller
 from .chunks import END, Chunks
 from .context import Step, inside
@@ -27,8 +28,14 @@ class Attempt:
     caller: Caller
     function: Function
     limit: float | None
+    visit: Visit | None = None
+    """Its place in a workflow."""
 
+    result: Any = None
+    """What the caller gets. `output` is the part of it that is reviewed."""
     output: Any = None
+    doubt: str | None = None
+    """Why the agent's own confidence is too low."""
     answered: bool = False
     crash: BaseException | None = None
     """The agent's own exception or timeout."""
@@ -38,7 +45,7 @@ class Attempt:
 
     @property
     def usable(self) -> bool:
-        return self.answered and (self.verdict is None or self.verdict.usable)
+        return self.answered and not self.doubt and (self.verdict is None or self.verdict.usable)
 
     @property
     def failed(self) -> bool:
@@ -46,8 +53,8 @@ class Attempt:
 
     async def answer(self) -> None:
         with self._on_the_agents_account():
-            self.output = await self.caller.call(self.inputs.applied_to(self.function), self.limit)
-            self.answered = True
+            self.result = await self.caller.call(self.inputs.applied_to(self.function), self.limit)
+            self.output, self.answered = self.role.extract(self.result), True
 
     async def stream(self) -> AsyncGenerator[Any, None]:
         """Between chunks the consumer's code runs, which is neither in the step nor timed."""
@@ -57,7 +64,7 @@ class Attempt:
             while True:
                 with self._on_the_agents_account():
                     if (chunk := await source.next()) is END:
-                        self.output, self.answered = self.role.join(chunks), True
+                        self.output, self.answered = self.role.extract(chunks), True
                     else:
                         chunks.append(chunk)
                 if self.answered or self.crash:
@@ -111,13 +118,23 @@ class Attempt:
         """Keeps the agent's own failure for the review, and lets any other exception through."""
         started = time.perf_counter()
         try:
-            with inside(self.step.run, self.step):
-                yield
+            try:
+                with inside(self.step.run, self.step), within(self.visit):
+                    yield
+            except BaseException as error:
+                self.step.is_abandoned = True
+                if isinstance(error, TimeoutError) and self.step.excuse:
+                    raise self.step.excuse from None
+                if not is_agents_fault(error, self.role.caller_errors):
+                    raise
+                self.crash = error
+            # What an agent makes of a stop that it has caught is no answer, and no failure.
+            self.step.run.leash.check(self.step)
+            if self.visit:
+                self.visit.insist()
         except BaseException as error:
-            if not is_agents_fault(error, self.role.caller_errors):
-                self.interruption = error
-                raise
-            self.crash = error
+            self.crash, self.interruption = None, error
+            raise
         finally:
             self.seconds += time.perf_counter() - started
 

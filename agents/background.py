@@ -99,7 +99,7 @@ class Background(ForkAware):
         """Whether the jobs begun so far have ended."""
         with self._lock:
             jobs = dict(self._jobs)
-        if (loop := _running_loop()) and any(t and t.get_loop() is loop for t in jobs.values()):
+        if (loop := running_loop()) and any(t and t.get_loop() is loop for t in jobs.values()):
             raise SickbayError("this would block the probes' event loop; use await bay.asettle()")
         return not wait(jobs, timeout).not_done
 
@@ -109,7 +109,7 @@ class Background(ForkAware):
         wait(jobs, EXIT_SECONDS)
 
 
-def _running_loop() -> asyncio.AbstractEventLoop | None:
+def running_loop() -> asyncio.AbstractEventLoop | None:
     try:
         return asyncio.get_running_loop()
     except RuntimeError:

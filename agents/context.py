@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ..streams.errors import BadInput
 from ..streams.events.health import StepMode
-from ..streams.events.runs import ModelCall, RunEvent, RunFinished, RunStarted
-from .models import Call, observing
-from .stops import interruption_in, is_pause
+from ..streams.events.runs import RunEvent, RunFinished, RunStarted
+from .models import observing
+from .stops import Interruption, status_after
 
 if TYPE_CHECKING:
     from .link import Link, Standing
+    from .role import Role
     from .router import Plan
 
 Purpose = Literal["agent", "judge", "committee"]
@@ -29,13 +30,24 @@ _position: ContextVar[tuple[Run | None, Step | None]] = ContextVar("sickbay", de
 class Run:
     """One pass of one input through a workflow."""
 
-    def __init__(self, link: Link, id: str, session: str | None = None) -> None:
+    def __init__(
+        self,
+        link: Link,
+        id: str | None = None,
+        session: str | None = None,
+        requester: str | None = None,
+    ) -> None:
         self.link = link
-        self.id = id
+        self.id = id or uuid.uuid4().hex
+        self.is_named = id is not None
         self.session = session
+        self.requester = requester
+        """The person on whose behalf it runs, who may not approve its actions."""
+        self.leash = link.brakes.leash(self.id)
+        self.last_step_number = 0
         self.status = "running"
         """In the end `succeeded`, `failed`, `cancelled`, `suspended` or a stop's reason."""
-        self.plans: dict[str, Plan] = {}
+        self.plans: dict[Role, Plan] = {}
         self.failed_roles: set[str] = set()
         self._standings: dict[str, Standing] = {}
         self._guests: dict[Link, Run] = {}
@@ -45,11 +57,13 @@ class Run:
     def join(link: Link, current: Run | None) -> tuple[Run, bool]:
         """The run that a step belongs to, and whether it was made for that step alone."""
         if current is None:
-            return Run(link, uuid.uuid4().hex), True
+            return Run(link), True
         if current.link is link:
             return current, False
         # Another supervisor's run: the same task, with routes and steps of its own in this group.
-        return current._guests.setdefault(link, Run(link, current.id, current.session)), False
+        guest = Run(link, current.id, current.session, current.requester)
+        guest.is_named = current.is_named
+        return current._guests.setdefault(link, guest), False
 
     def standing(self, agent: str) -> Standing:
         """A run keeps the routes that it found at its first step."""
@@ -58,7 +72,11 @@ class Run:
         return self._standings.get(agent) or self.link.standing(agent)
 
     def next_step_number(self) -> int:
-        return next(self._step_numbers)
+        self.last_step_number = number = next(self._step_numbers)
+        return number
+
+    def number_steps_after(self, number: int) -> None:
+        self.last_step_number, self._step_numbers = number, itertools.count(number + 1)
 
     def log(
         self, kind: type[RunEvent], payloads: Mapping[str, object] | None = None, **fields: Any
@@ -74,11 +92,13 @@ class Run:
         try:
             yield self
         except BaseException as error:
-            self.status = _status_after(error)
+            self.status = status_after(error)
             raise
         else:
             self.status = "succeeded"
         finally:
+            # A stop is the run's status even if its code caught it.
+            self.status = self.leash.stop.reason if self.leash.stop else self.status
             self.log(RunFinished, status=self.status)
 
 
@@ -99,6 +119,10 @@ class Step:
     """Another role failed earlier in the run, or when this agent called it."""
     confidence: float | None = None
     reasoning: str | None = None
+    is_abandoned: bool = False
+    """It has ended in an error, though a plain function that timed out may still be running."""
+    excuse: Interruption | None = None
+    """Set while it waits for a person, since a timeout then is not the agent's doing."""
 
     @property
     def serves(self) -> bool:
@@ -107,9 +131,12 @@ class Step:
 
     def forbid_takeover(self) -> None:
         """Something has happened in this step that must not happen twice."""
-        self.repeatable = False
-        if self.parent:
-            self.parent.forbid_takeover()
+        for step in self.lineage():
+            step.repeatable = False
+
+    def lineage(self) -> list[Step]:
+        """This step, and those that it is part of."""
+        return [self, *self.parent.lineage()] if self.parent else [self]
 
 
 def current_run() -> Run | None:
@@ -131,10 +158,10 @@ def report(*, confidence: float | None = None, reasoning: str | None = None) -> 
 
 @contextmanager
 def inside(run: Run, step: Step | None) -> Generator[None]:
-    """Makes these the current run and step, and logs the model calls made meanwhile."""
+    """Makes these the current run and step, and watches the model calls made meanwhile."""
     token = _position.set((run, step))
     try:
-        with observing(_log_model_call):
+        with observing(run.link.brakes.watch_model_call):
             yield
     finally:
         _position.reset(token)
@@ -146,48 +173,3 @@ def as_name(value: object, what: str) -> str:
     if not 0 < len(name) <= 256:
         raise BadInput(f"{what} must have 1 to 256 characters, not {len(name)}")
     return name
-
-
-def _status_after(error: BaseException) -> str:
-    if interruption := interruption_in(error):
-        return interruption.reason
-    if is_pause(error):
-        return "suspended"
-    return "failed" if isinstance(error, Exception) else "cancelled"
-
-
-@contextmanager
-def _log_model_call(call: Call) -> Generator[None]:
-    run, step = _position.get()
-    try:
-        yield
-    finally:
-        if run:
-            run.log(ModelCall, _payloads_of(call), **_fields_of(call), **_place_of(step))
-
-
-def _place_of(step: Step | None) -> dict[str, Any]:
-    if step is None:
-        return {}
-    return {"step": step.number, "agent": step.agent, "mode": step.mode, "purpose": step.purpose}
-
-
-def _fields_of(call: Call) -> dict[str, Any]:
-    return {
-        "model": call.model,
-        "simulated": call.simulated,
-        "input_tokens": call.reply and call.reply.input_tokens,
-        "output_tokens": call.reply and call.reply.output_tokens,
-        "error": call.error and type(call.error).__name__,
-        "seconds": call.seconds,
-    }
-
-
-def _payloads_of(call: Call) -> dict[str, object]:
-    payloads = {
-        "request": call.request.messages,
-        "response": call.reply and call.reply.text,
-        "reasoning": call.reply and call.reply.reasoning,
-        "error": call.error and str(call.error),
-    }
-    return {name: payload for name, payload in payloads.items() if payload is not None}

@@ -33,6 +33,13 @@ class Parameters:
         except TypeError as error:
             raise TypeError(f"{self._name}() {error}") from None
 
+    def bind_named(self, given: Mapping[str, Any]) -> "Inputs":
+        """From arguments by name, of which the hidden ones may be missing."""
+        try:
+            return Inputs(self._signature.bind_partial(**given), self.hidden)
+        except TypeError as error:
+            raise TypeError(f"{self._name}() {error}") from None
+
     def of_canary(self, given: Mapping[str, Any]) -> "Inputs":
         if unknown := given.keys() - set(self.names):
             raise BadInput(f"a canary gives {min(unknown)}, which {self._name} does not take")
@@ -67,8 +74,8 @@ class Inputs:
         with_defaults = inspect.BoundArguments(bound.signature, bound.arguments.copy())
         with_defaults.apply_defaults()
         self.arguments: Mapping[str, Any] = with_defaults.arguments
-        self._shown = {name: each for name, each in self.arguments.items() if name not in hidden}
-        self.json = snapshot(self._shown)
+        self.shown = {name: each for name, each in self.arguments.items() if name not in hidden}
+        self.json = snapshot(self.shown)
         """Taken at once, since the agent may change its arguments."""
 
     @cached_property
@@ -78,14 +85,22 @@ class Inputs:
     @property
     def digest(self) -> str | None:
         """Absent where equal text would not mean the same input."""
-        if not self._shown or b" at 0x" in self.json:
+        if not self.shown or b" at 0x" in self.json:
             return None
         return hashlib.sha256(self.json).hexdigest()[:16]
 
     @property
     def reusable(self) -> bool:
         """An iterator or a file has nothing left for a second agent."""
-        return not any(isinstance(each, Iterator | AsyncIterator) for each in self._shown.values())
+        return not any(isinstance(each, Iterator | AsyncIterator) for each in self.shown.values())
+
+    @property
+    def receiver(self) -> object:
+        return self.arguments.get("self", self.arguments.get("cls"))
+
+    def replaced(self, shown: Mapping[str, Any]) -> "Inputs":
+        bound = inspect.BoundArguments(self._bound.signature, self._bound.arguments | dict(shown))
+        return Inputs(bound, self._hidden)
 
     def applied_to(self, function: Function) -> Callable[[], Any]:
         """Passes by position where it can, so that a standby may name its parameters freely."""

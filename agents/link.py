@@ -16,6 +16,7 @@ from ..streams.routes import RoutingTable
 from ..streams.settings import Settings
 from ..streams.settings.health import GroupHealth
 from ..streams.signing import Keyring
+from .brakes.hub import Brakes
 from .calling import Caller
 
 Standing = tuple[Route | None, int | None]
@@ -32,6 +33,7 @@ class Link:
         self.health: GroupHealth = settings.group_health(group)
         self.review = settings.scope(group).review
         self.client = Client(settings)
+        self.brakes = Brakes(self.client, group)
         self.roles: dict[str, str] = {}
         """The role of each agent that is supervised here. A primary is named after its role."""
         self._health_given_in_code = health_given_in_code

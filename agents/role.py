@@ -52,8 +52,8 @@ class RoleOptions(TypedDict, total=False):
     """Exceptions that mean a bad request, and not a bad agent."""
     hidden: str | Sequence[str]
     """Parameters that are not input, such as a connection: never logged, judged or copied."""
-    join: Callable[[list[Any]], object]
-    """Makes one output of a stream's chunks. By default text is joined and the rest is listed."""
+    extract: Callable[[Any], object]
+    """What is reviewed and logged of a result, or of a stream's chunks. Text chunks are joined."""
     offstage: Callable[[], AbstractContextManager[object]]
     """Entered around judges, probes and trials, to keep them out of a framework's stream."""
 
@@ -83,19 +83,21 @@ class Role:
     ) -> None:
         self.name = as_name(name or name_of(primary), "a role's name")
         self._refuse_mistakes(options)
-        self.parameters = Parameters(primary, _listed(options.get("hidden")))
+        self.parameters = Parameters(primary, listed(options.get("hidden")))
         self.pure = options.get("pure", False)
         self.timeout = options.get("timeout")
         self.live_trials = options.get("live_trials", 0)
-        self.caller_errors = tuple(_listed(options.get("caller_errors")))
-        self.join = options.get("join", _join)
+        self.caller_errors = tuple(listed(options.get("caller_errors")))
         self.offstage = options.get("offstage", nullcontext)
-        self.streams = _is(primary, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
-        self.asynchronous = _is(primary, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
+        self.streams = is_kind(primary, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+        self.extract = options.get("extract", _join if self.streams else _itself)
+        self.asynchronous = is_kind(
+            primary, inspect.iscoroutinefunction, inspect.isasyncgenfunction
+        )
 
         version, probe = options.get("version"), options.get("probe")
         agents = [Agent(primary, name=self.name, version=version, probe=probe)]
-        for standby in _listed(options.get("standby")):
+        for standby in listed(options.get("standby")):
             agents.append(standby if isinstance(standby, Agent) else Agent(standby))
         self.members = [self._member(*each, group, settings) for each in enumerate(agents)]
         self.review = self.members[0].review
@@ -105,9 +107,9 @@ class Role:
             limit = self.review.judge_timeout
             return SeatedJudge(judge, self.name, self.parameters.names, settings, limit)
 
-        self.rules = [Check(rule, self.parameters.names) for rule in _listed(options.get("rules"))]
+        self.rules = [Check(rule, self.parameters.names) for rule in listed(options.get("rules"))]
         self.judge = seat(judge) if (judge := options.get("judge")) else None
-        self.committee = [seat(each) for each in _listed(options.get("committee"))]
+        self.committee = [seat(each) for each in listed(options.get("committee"))]
         if self.judge and not self.committee:
             self.committee = [self.judge]
         canaries = self.judge.canaries if self.judge else ()
@@ -141,16 +143,20 @@ class Role:
             raise BadInput(f"{self.name} has a committee but no judge to overturn; add judge=")
 
 
-def _listed(given: T | Sequence[T] | None) -> list[T]:
+def listed(given: T | Sequence[T] | None) -> list[T]:
     if isinstance(given, list | tuple):
         return list(cast(Sequence[T], given))
     return [] if given is None else [cast(T, given)]
 
 
-def _is(function: Function, *kinds: Callable[[object], bool]) -> bool:
+def is_kind(function: Function, *kinds: Callable[[object], bool]) -> bool:
     """Looks under decorators, and at the `__call__` of an object."""
     faces = (function, inspect.unwrap(function), type(function).__call__)
     return any(kind(face) for kind in kinds for face in faces)
+
+
+def _itself(result: object) -> object:
+    return result
 
 
 def _join(chunks: list[Any]) -> object:

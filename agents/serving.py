@@ -5,16 +5,18 @@ from contextlib import ExitStack, aclosing
 from dataclasses import dataclass
 from typing import Any
 
-from ..streams.events.brakes import GuardStop
+from ..detectors.guards import under_floor
 from ..streams.events.health import StepMode
 from ..streams.events.runs import Takeover
 from .attempt import Attempt
+from .brakes.fingerprints import fingerprint
+from .brakes.places import Visit, current_place
 from .calling import Caller, too_slow
 from .context import Run, Step, current_run, current_step
 from .feedback import Feedback
 from .inputs import Function, Inputs
 from .link import Link
-from .role import Role
+from .role import Role, listed
 from .router import Assignment, Plan, Router
 from .shadows import Shadows
 from .stops import Interruption, RunStopped
@@ -44,30 +46,75 @@ class Serving:
         self._offstage = self._parent is not None and not self._parent.serves
         self._run, self._owns_run = Run.join(station.link, current_run())
         self._reviewed = self._link.mode != "off" and not self._offstage
+        self._place = None if self._offstage else current_place.get()
+        self._visit: Visit | None = None
         self._attempts: list[Attempt] = []
         self._used: Attempt | None = None
         self._shadows: list[tuple[Assignment, StepMode, Inputs]] = []
 
     async def answer(self) -> Any:
         with self._on_record():
-            plan = await self._route()
-            for attempt in self._take_turns(plan):
-                await attempt.answer()
-                await self._review(attempt, plan)
-            await self._start_shadows()
-            return self._conclude().output
+            if not (visit := await self._enter()):
+                return await self._answer()
+            with visit:
+                if not await visit.recall(self._role.members[0].function, self._caller):
+                    await visit.begin(self._caller)
+                    async with visit.ending(self._caller):
+                        visit.result = await self._answer()
+                return visit.result
 
     async def stream(self) -> AsyncGenerator[Any, None]:
         with self._on_record():
-            plan = await self._route()
-            for attempt in self._take_turns(plan):
-                async with aclosing(attempt.stream()) as chunks:
-                    async for chunk in chunks:
-                        self._used = attempt
-                        yield chunk
-                await self._review(attempt, plan)
-            await self._start_shadows()
-            self._conclude()
+            visit = await self._enter()
+            async with aclosing(self._journaled(visit) if visit else self._stream()) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+
+    async def _answer(self) -> Any:
+        plan = self._route()
+        for attempt in self._take_turns(plan):
+            await attempt.answer()
+            await self._review(attempt, plan)
+        await self._start_shadows()
+        return (await self._conclude()).result
+
+    async def _stream(self) -> AsyncGenerator[Any, None]:
+        plan = self._route()
+        for attempt in self._take_turns(plan):
+            async with aclosing(attempt.stream()) as chunks:
+                async for chunk in chunks:
+                    self._used = attempt
+                    yield chunk
+            await self._review(attempt, plan)
+        await self._start_shadows()
+        await self._conclude()
+
+    async def _journaled(self, visit: Visit) -> AsyncGenerator[Any, None]:
+        with visit:
+            if await visit.recall(None, self._caller):
+                for chunk in listed(visit.result):
+                    yield chunk
+                return
+            await visit.begin(self._caller)
+            seen = visit.result = list[Any]()
+            async with visit.ending(self._caller), aclosing(self._stream()) as chunks:
+                async for chunk in chunks:
+                    seen.append(chunk)
+                    yield chunk
+
+    async def _enter(self) -> Visit | None:
+        """The step's place in its workflow, if it is part of one."""
+        brakes = self._link.brakes
+        brakes.follow_kills()
+        await self._link.learn_routes(self._caller)
+        await brakes.know_kills(self._caller)
+        self._run.leash.check(self._parent)
+        if self._place:
+            given = fingerprint(self._inputs.shown)
+            self._visit = self._place.enter(self._role.name, given, repeatable=self._role.pure)
+            if self._parent and (self._visit.entry.holds_effects or not self._role.pure):
+                self._parent.forbid_takeover()
+        return self._visit
 
     def _on_record(self) -> ExitStack:
         ending = ExitStack()
@@ -76,14 +123,13 @@ class Serving:
         ending.callback(self._record)
         return ending
 
-    async def _route(self) -> Plan:
+    def _route(self) -> Plan:
         run, router = self._run, self._station.router
-        await self._link.learn_routes(self._caller)
         if self._offstage:
             return router.plan_offstage(run)
-        if plan := run.plans.get(self._role.name):
+        if plan := run.plans.get(self._role):
             return plan
-        plan = run.plans.setdefault(self._role.name, router.plan(run))
+        plan = run.plans.setdefault(self._role, router.plan(run))
         if self._inputs.reusable:
             # Copied now, before the agent can change its arguments.
             self._shadows = [(each, "probe", self._inputs.copy()) for each in plan.probes]
@@ -97,14 +143,21 @@ class Serving:
         number = parent.number if parent and self._offstage else run.next_step_number()
         yield self._begin(plan.order[0], number, parent.mode if parent else "live")
         for standby in plan.order[1:]:
-            last = self._attempts[-1]
-            if not (
-                last.failed and last.verdict and last.step.repeatable and self._inputs.reusable
-            ):
+            if not self._must_be_redone():
                 return
-            agent, name = last.step.agent, standby.member.name
+            agent, name = self._attempts[-1].step.agent, standby.member.name
             run.log(Takeover, step=number, role=self._role.name, agent=agent, standby=name)
             yield self._begin(standby, number, "takeover")
+        # With no standby left, an agent that was only unsure gets another try itself.
+        while len(self._attempts) < self._role.review.attempts and self._attempts[-1].doubt:
+            if not (self._role.pure and self._must_be_redone()):
+                return
+            yield self._begin(self._attempts[-1].assignment, number, self._attempts[-1].step.mode)
+
+    def _must_be_redone(self) -> bool:
+        last = self._attempts[-1]
+        is_bad = last.doubt or (last.failed and last.verdict)
+        return bool(is_bad) and last.step.repeatable and self._inputs.reusable
 
     def _begin(self, assignment: Assignment, number: int, mode: StepMode) -> Attempt:
         role, run, parent = self._role, self._run, self._parent
@@ -112,9 +165,14 @@ class Serving:
         step.bad_input = bool(run.failed_roles - {role.name})
         if parent:
             step.purpose = parent.purpose
+        run.leash.check(step)
+        if not (self._attempts or self._offstage) and (not self._visit or self._visit.is_new):
+            run.leash.count_step(step)
         limit = role.timeout if self._link.mode == "enforce" else None
         function = self._function_of(assignment)
-        attempt = Attempt(role, assignment, step, self._inputs, self._caller, function, limit)
+        attempt = Attempt(
+            role, assignment, step, self._inputs, self._caller, function, limit, self._visit
+        )
         self._attempts.append(attempt)
         return attempt
 
@@ -136,6 +194,7 @@ class Serving:
         raise Interruption("refused", message)
 
     async def _review(self, attempt: Attempt, plan: Plan) -> None:
+        self._weigh_confidence(attempt)
         settings = attempt.assignment.member.review
         is_takeover = len(self._attempts) > 1
         if not (self._reviewed and settings.enabled):
@@ -147,7 +206,7 @@ class Serving:
             attempt.crash = attempt.crash or (too_slow(limit) if attempt.seconds > limit else None)
         await attempt.review("probe" if plan.on_probation else attempt.step.mode)
 
-    def _conclude(self) -> Attempt:
+    async def _conclude(self) -> Attempt:
         """The best output goes on, even with a low score, but never with a broken rule."""
         best = self._used or max(self._attempts, key=_merit)
         if best.failed:
@@ -157,27 +216,30 @@ class Serving:
         if best.crash and not best.answered:
             raise best.crash
         if not best.usable:
-            self._stop(best)
+            await self._stop(best)
         self._used = best
         return best
 
-    def _stop(self, best: Attempt) -> None:
+    async def _stop(self, best: Attempt) -> None:
         run, step, enforced = self._run, best.step, self._link.mode == "enforce"
         broken = ", ".join(best.verdict.broken_rules if best.verdict else ())
-        fault = f"broke {broken}" if broken else "timed out"
+        fault = f"broke {broken}" if broken else "was unsure" if best.doubt else "timed out"
         message = f"{step.role} gave no usable output in run {run.id}: {step.agent} {fault}"
-        stop = GuardStop(
-            group=self._link.group,
-            run=run.id,
-            reason="retry_limit",
-            message=message,
-            step=step.number,
-            role=step.role,
-            enforced=enforced,
-        )
-        self._link.send(stop)
-        if enforced:
-            raise RunStopped(stop.reason, message)
+        run.leash.note("retry_limit", message, step, enforced=enforced)
+        if not enforced:
+            return
+        if self._visit:
+            await self._visit.hand_over("retry_limit", message, self._caller, step)
+        inbox = self._link.brakes.inbox
+        self._link.send(inbox.handover(run.id, "retry_limit", message, step, resumable=False))
+        raise RunStopped("retry_limit", message)
+
+    def _weigh_confidence(self, attempt: Attempt) -> None:
+        step, enforced = attempt.step, self._link.mode == "enforce"
+        floor = self._link.brakes.guards(step).confidence_floor
+        if attempt.answered and self._reviewed and (doubt := under_floor(step.confidence, floor)):
+            self._run.leash.note("low_confidence", doubt, step, enforced=enforced)
+            attempt.doubt = doubt if enforced else None
 
     async def _start_shadows(self) -> None:
         shadows, served = self._station.shadows, self._attempts[0]

@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from ..streams.errors import BadInput, SickbayError
+from ..streams.errors import BadInput, LogUnavailable, SickbayError
 from .models import PromptTooLong
 
 # By name, so that a framework's pause is understood without importing the framework.
@@ -42,11 +42,19 @@ def is_pause(error: BaseException) -> bool:
     return any(f"{kind.__module__}.{kind.__name__}" in _FRAMEWORK_PAUSES for kind in kinds)
 
 
+def status_after(error: BaseException) -> str:
+    if interruption := interruption_in(error):
+        return interruption.reason
+    if is_pause(error):
+        return "suspended"
+    return "failed" if isinstance(error, Exception) else "cancelled"
+
+
 def is_agents_fault(error: BaseException, caller_errors: tuple[type[Exception], ...] = ()) -> bool:
     """Not cancellation, an interruption, a framework's pause or the caller's own mistake."""
     if not isinstance(error, Exception) or is_pause(error):
         return False
-    excused = (Interruption, BadInput, PromptTooLong, *caller_errors)
+    excused = (Interruption, BadInput, LogUnavailable, PromptTooLong, *caller_errors)
     return not any(isinstance(each, excused) for each in _unwrap(error))
 
 

@@ -1,7 +1,6 @@
 """The supervisor: what puts users' functions under protection."""
 
 import asyncio
-import uuid
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from functools import wraps
@@ -13,6 +12,7 @@ from ..streams.events.health import Review, Route
 from ..streams.routes import RoutingTable
 from ..streams.settings import Settings, load_settings
 from .background import Background
+from .brakes.facade import Braking
 from .calling import ASYNC, BLOCKING, drive, drive_stream
 from .context import Run, as_name, current_step, inside
 from .feedback import Feedback, Score
@@ -26,7 +26,7 @@ from .shadows import Shadows
 F = TypeVar("F", bound=Function)
 
 
-class Supervisor:
+class Supervisor(Braking):
     """Protects the roles of one group. It can be made at import, and shared by threads and forks.
 
     Without `settings` it reads sickbay.toml and the environment, and lays `overrides` over them.
@@ -38,7 +38,7 @@ class Supervisor:
         self.group = as_name(group, "a group's name")
         self.settings = settings or load_settings(**overrides)
         in_code = bool(settings or overrides) and _differs_from_files(self.group, self.settings)
-        self._link = Link(self.group, self.settings, health_given_in_code=in_code)
+        super().__init__(Link(self.group, self.settings, health_given_in_code=in_code))
         self._background = Background(self.client)
         self._feedback = Feedback(self._link)
 
@@ -66,12 +66,15 @@ class Supervisor:
         return protect
 
     @contextmanager
-    def run(self, id: object = None, *, session: object = None) -> Generator[Run]:
+    def run(
+        self, id: object = None, *, session: object = None, requester: object = None
+    ) -> Generator[Run]:
         """Makes the steps inside one run. A step outside any run is a run of its own."""
         run = Run(
             self._link,
-            uuid.uuid4().hex if id is None else as_name(id, "a run's id"),
+            None if id is None else as_name(id, "a run's id"),
             None if session is None else as_name(session, "a session"),
+            None if requester is None else as_name(requester, "a requester"),
         )
         step = current_step()
         if step and not step.serves:

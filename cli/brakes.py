@@ -81,7 +81,7 @@ def rollback(
         case = desk.wait(case.id, wait)
     outcomes = {
         "executed": "is done",
-        "failed": f"raised {case.error}; see `sickbay audit show {run}`",
+        "failed": f"raised {case.error}; the process that ran it has logged why",
         "approved": "waits for a process that has the tool; see `sickbay approvals --all`",
         "claimed": "is still running; see `sickbay approvals --all`",
     }

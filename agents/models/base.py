@@ -38,7 +38,7 @@ class Model(ABC):
     ) -> BaseModel | str:
         """The model's text or, given a schema, its validated answer. Raises `ModelError`."""
         with observed(self._call(prompt, schema, options)) as call:
-            call.reply = self.complete(call.request)
+            call.reply = call.reply or self.complete(call.request)
             return self._read(call.reply, schema)
 
     @overload
@@ -51,7 +51,7 @@ class Model(ABC):
         self, prompt: Prompt, schema: type[BaseModel] | None = None, **options: Unpack[Options]
     ) -> BaseModel | str:
         with observed(self._call(prompt, schema, options)) as call:
-            call.reply = await self.complete_async(call.request)
+            call.reply = call.reply or await self.complete_async(call.request)
             return self._read(call.reply, schema)
 
     @abstractmethod
@@ -71,7 +71,7 @@ class Model(ABC):
             messages.insert(0, Message(role="system", content=options["system"]))
         limit = options.get("max_tokens")
         request = Request(tuple(messages), schema, options.get("temperature"), limit)
-        return Call(self.provider, self.name, request)
+        return Call(self.provider, self.name, request, replayable=True)
 
     def _read(self, reply: Reply, schema: type[BaseModel] | None) -> BaseModel | str:
         if reply.cut_short:

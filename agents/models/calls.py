@@ -40,6 +40,8 @@ class Call:
     provider: str
     model: str
     request: Request
+    replayable: bool = False
+    """Whether an observer may fill in `reply` beforehand, and so spare the model."""
     reply: Reply | None = None
     error: BaseException | None = None
     seconds: float = 0

@@ -14,6 +14,10 @@ from uuid import UUID
 from pydantic import AnyUrl, BaseModel
 
 from ..errors import BadInput
+from ..events.inbox import ApprovalRequested
+from ..log import Log
+from .cases import Case
+from .vault import Unreadable, Vault
 
 TERMS = {"group", "run", "tool", "impact", "requester"}
 """The fields of a request that its digest covers, besides the arguments."""
@@ -38,6 +42,25 @@ def answer_name(digest: str) -> str:
 def effect_name(tool: str, call: str) -> str:
     """Of a finished call's arguments and result, which its rollback code will need."""
     return f"effect/{tool}/{call}"
+
+
+def read_arguments(log: Log, vault: Vault, request: ApprovalRequested) -> dict[str, Any]:
+    (sealed,) = vault.open(log, request.run, action_name(request.digest))
+    action = json.loads(sealed)
+    arguments = action.pop("arguments")
+    if vault.digest(sealed) != request.digest or action != request.model_dump(include=TERMS):
+        raise Unreadable(f"approval {request.case_id} does not match the action that it names")
+    return arguments
+
+
+def read_answer(log: Log, vault: Vault, case: Case) -> Any:
+    digest = case.resolution.answer if case.resolution else None
+    if not digest:
+        raise BadInput(f"{case.id} is {case.state}, and has no answer")
+    (sealed,) = vault.open(log, case.request.run, answer_name(digest))
+    if vault.digest(sealed) != digest:
+        raise Unreadable(f"the answer to {case.id} is not the one that was signed")
+    return json.loads(sealed)
 
 
 def _data(value: Any, depth: int) -> object:

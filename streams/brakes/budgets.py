@@ -58,14 +58,13 @@ def _grant(day: Day, request: SliceRequested) -> tuple[Day, list[SliceGranted]]:
     if own and request.turn <= own.turn:
         return day, []
     room = request.limit - day.forgotten - sum(holding.amount for holding in others.values())
-    amount, refusal = max(request.used, min(request.wants, room)), None
-    if request.needs > room:
-        left = max(room - request.used, 0) / MICRO
-        amount = request.used
-        refusal = (
-            f"${left:.4f} is left of today's guards.cost_per_day of ${request.limit / MICRO:g}, "
-            f"and the call could cost ${(request.needs - request.used) / MICRO:.4f}"
-        )
+    if request.needs <= room:
+        # Slices shrink as the budget runs out, so that idle processes do not sit on its end.
+        spare = min(request.wants - request.needs, (room - request.needs) // 8)
+        amount, refusal = max(request.keeps, request.needs + spare), None
+    else:
+        amount = request.keeps
+        refusal = f"too little is left of today's guards.cost_per_day of ${request.limit / MICRO:g}"
     forgotten = day.forgotten
     if len(others) >= _MAX_HOLDERS:
         forgotten += others.pop(next(iter(others))).amount

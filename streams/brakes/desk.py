@@ -1,6 +1,5 @@
 """What a person can see and do. The commands and the console are both thin layers over this."""
 
-import json
 import time
 import uuid
 from collections.abc import Sequence
@@ -25,14 +24,14 @@ from ..events.runs import ToolCall
 from ..payloads import cleaned, read_payloads
 from ..signing import Keyring
 from ..topics import OUTPUTS, message
-from .actions import TERMS, action_name, answer_name, canonical, effect_name
+from .actions import answer_name, canonical, effect_name, read_answer, read_arguments
 from .cases import Case, why_not
 from .kills import KillSwitch
 from .ledger import Ledger
 from .people import People, Person
 from .samples import SampleQueue
 from .tail import MonitorDown, events
-from .vault import Unreadable, Vault, sealed_among
+from .vault import Vault, sealed_among
 
 SignedT = TypeVar("SignedT", bound=Signed)
 
@@ -79,12 +78,7 @@ class Desk:
         request = case.request
         if not isinstance(request, ApprovalRequested):
             return None
-        (sealed,) = self._vault.open(self._client.log, request.run, action_name(request.digest))
-        action = json.loads(sealed)
-        arguments = action.pop("arguments")
-        terms = request.model_dump(include=TERMS)
-        if self._vault.digest(sealed) != request.digest or action != terms:
-            raise Unreadable(f"approval {case.id} does not match the action that it names")
+        arguments = read_arguments(self._client.log, self._vault, request)
         return cleaned(arguments, self._settings.capture)
 
     def approve(self, person: Person, case_id: str, note: str | None = None) -> Case:
@@ -129,7 +123,7 @@ class Desk:
 
     def answer(self, case: Case) -> Any:
         """What a person answered, whole."""
-        return read_answer(self._client, self._vault, case)
+        return read_answer(self._client.log, self._vault, case)
 
     def samples(self) -> list[Sampled]:
         return self._samples.waiting(self._client.log)
@@ -261,16 +255,6 @@ class Desk:
     def _tool_calls(self, run: str) -> list[ToolCall]:
         found = events(self._client.log.find(OUTPUTS, [run.encode()]))
         return [event for _, _, event in found if isinstance(event, ToolCall)]
-
-
-def read_answer(client: Client, vault: Vault, case: Case) -> Any:
-    digest = case.resolution.answer if case.resolution else None
-    if not digest:
-        raise BadInput(f"{case.id} is {case.state}, and has no answer")
-    (data,) = vault.open(client.log, case.request.run, answer_name(digest))
-    if vault.digest(data) != digest:
-        raise Unreadable(f"the answer to {case.id} is not the one that was signed")
-    return json.loads(data)
 
 
 def _only(ids: Sequence[str], given: str, what: str, command: str) -> str:

@@ -11,6 +11,7 @@ from .keyed import later
 class Hold:
     group: str
     run: str
+    call: str
     journal: str
     workflow: str
     turn: int
@@ -25,16 +26,18 @@ class Holds:
     """Only unfinished runs are kept, and the ids of the others, which a copy cannot bring back."""
 
     def __init__(self) -> None:
-        self.unfinished: dict[tuple[str, str], Hold] = {}
+        self.unfinished: dict[tuple[str, str, str], Hold] = {}
+        """By group, run and call."""
         self._finished: set[str] = set()
 
     def see(self, logged: Logged) -> None:
         event, now = logged.event, logged.appended
         assert isinstance(event, JournalEvent)
-        key = event.group, event.run
+        key = event.group, event.run, event.call
         hold = self.unfinished.get(key)
         if isinstance(event, RunHeld):
-            if hold is None and event.turn == 0 and event.page and self._is_new(event):
+            is_new = hold is None and event.journal not in self._finished
+            if is_new and event.turn == 0 and event.page:
                 hold = Hold(*key, event.journal, event.workflow, 0, event.holder, now)
             if hold and (_is_holder(hold, event) or _may_take(hold, event, now)):
                 self.unfinished[key] = _held(hold, event, now)
@@ -43,9 +46,6 @@ class Holds:
                 self.unfinished[key] = replace(hold, waits_for=event.waits_for)
             else:
                 self._finished.add(self.unfinished.pop(key).journal)
-
-    def _is_new(self, event: RunHeld) -> bool:
-        return event.journal not in self._finished
 
 
 def _is_holder(hold: Hold, event: JournalEvent) -> bool:

@@ -7,7 +7,7 @@ change is the order and the time of the inbox's records, so whoever acts on a ca
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ..client import Client
 from ..events.base import Event
@@ -22,7 +22,8 @@ from .tail import Tail, ask
 class Ledger:
     """Safe across threads. `refresh` and `write` raise `LogUnavailable`."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, on_refusal: Callable[[str], None] | None = None) -> None:
+        self._on_refusal = on_refusal
         self._client = client
         self._patience = client.settings.approvals.monitor_seconds
         self._objection = Keyring(client.settings).objection
@@ -49,7 +50,9 @@ class Ledger:
         with self._lock:
             case = self._cases.get(case_id)
             for logged in self._unfolded.pop(case_id, ()):
-                case = evolve(case, logged, self._objection).case
+                case, refusal = evolve(case, logged, self._objection)
+                if refusal and self._on_refusal:
+                    self._on_refusal(refusal)
             if case:
                 self._cases[case_id] = case
             return case

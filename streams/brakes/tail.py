@@ -2,26 +2,19 @@
 
 import time
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import closing
 
 from ..errors import LogUnavailable
 from ..events.base import Event
 from ..fold import Logged, decode
 from ..log import Batch, Log, Positions
+from ..log.scan import scan
 from ..topics import REPLIES, Topic, message
 
 
 class MonitorDown(LogUnavailable):
     """The log took the question, and nothing answered it."""
-
-
-def batches(log: Log, topic: Topic, start: Positions, ends: Positions) -> Iterator[Batch]:
-    if _has_reached(start, ends):
-        return
-    with closing(log.reader([topic], start)) as reader:
-        while not _has_reached(reader.positions, ends):
-            yield from reader.poll(0.2)
 
 
 def events(found: Collection[Batch]) -> list[Logged]:
@@ -38,7 +31,7 @@ class Tail:
     def read(self, log: Log) -> list[Logged]:
         """Each valid record once, up to the present end at least. After an error, none is lost."""
         ends = log.ends([self._topic])
-        found = list(batches(log, self._topic, self._positions, ends))
+        found = list(scan(log, ends, self._positions))
         positions = {p: max(end, self._positions.get(p, 0)) for p, end in ends.items()}
         for batch in found:
             positions[batch.partition] = max(positions[batch.partition], batch.offsets[-1] + 1)
@@ -59,7 +52,3 @@ def ask(log: Log, question: Event, timeout: float) -> Event:
     raise MonitorDown(
         f"the monitor did not answer within {timeout:g} s; start it with `sickbay up`"
     )
-
-
-def _has_reached(positions: Positions, ends: Positions) -> bool:
-    return all(positions.get(partition, 0) >= end for partition, end in ends.items())

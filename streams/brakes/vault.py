@@ -11,10 +11,10 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from ..errors import BadInput, SickbayError
 from ..log import Log
+from ..log.scan import scan
 from ..settings import Settings
-from ..signing import _create_key  # pyright: ignore[reportPrivateUsage]
+from ..signing import read_key
 from ..topics import SEALED, Message
-from .tail import batches
 
 MAX_BYTES = 64 * 2**20
 _CHUNK_BYTES = 512 * 1024
@@ -24,6 +24,10 @@ _NONCE_BYTES = 12
 
 class Unreadable(SickbayError):
     """Sealed data is gone, was changed, or was sealed with another key."""
+
+
+class Erased(Unreadable):
+    pass
 
 
 class Vault:
@@ -57,7 +61,7 @@ class Vault:
 
     def _decrypt(self, run: str, name: str, sealed: bytes) -> bytes:
         if not sealed:
-            raise Unreadable(f"the sealed data of run {run} is not in the log; was it erased?")
+            raise Erased(f"the sealed data of run {run} is not in the log; was it erased?")
         try:
             nonce, text = sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:]
             return self._cipher.decrypt(nonce, text, _key(run, name, 0))
@@ -69,9 +73,7 @@ class Vault:
 
     @cached_property
     def _secret(self) -> bytes:
-        if not self._path.exists():
-            _create_key(self._path)
-        return self._path.read_bytes().strip()
+        return read_key(self._path)
 
     @cached_property
     def _cipher(self) -> AESGCM:
@@ -91,7 +93,7 @@ def erase_sealed(log: Log, run: str) -> int:
     prefix = _prefix(run)
     is_kept = {
         key: value is not None
-        for batch in batches(log, SEALED, {}, log.ends([SEALED]))
+        for batch in scan(log, log.ends([SEALED]))
         for key, value in zip(batch.keys, batch.values, strict=True)
         if key and key.startswith(prefix)
     }

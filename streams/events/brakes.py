@@ -64,8 +64,8 @@ class SliceRequested(Event):
     holder: Name
     turn: Count
     """Counts the holder's requests."""
-    used: Count
-    """Spent or reserved already, and so held whatever the answer."""
+    keeps: Count
+    """Held whatever the answer, because the process may already be spending it."""
     needs: Count
     wants: Count
 

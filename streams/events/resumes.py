@@ -8,8 +8,10 @@ from .inbox import Seconds
 
 class JournalEvent(Event):
     run: Name
+    call: Name
+    """A digest of the workflow's name and input."""
     journal: Name
-    """Tells this run from an earlier one with the same id."""
+    """Tells this run from an earlier one with the same id and input."""
     turn: Count
     """How often the run has been resumed."""
     holder: Name

@@ -1,6 +1,5 @@
 import asyncio
 import threading
-from pathlib import Path
 
 import pytest
 from support.broker import free_port
@@ -11,7 +10,7 @@ from sickbay.agents import Agent, Canary, Judge, current_step
 from sickbay.streams.errors import BadInput, SickbayError
 from sickbay.streams.events.health import SettingsApplied
 from sickbay.streams.events.runs import Output
-from sickbay.streams.topics import DECISIONS, GUARDS, REVIEWS
+from sickbay.streams.topics import DECISIONS, GUARDS, REVIEWS, TOPICS
 
 
 def who(question):
@@ -324,4 +323,5 @@ class TestModes:
         bay.score(run="r", value=1)
         bay.settle()
 
-        assert list(Path().iterdir()) == []  # noqa: ASYNC240
+        # The log is still read, for the kill switch, but nothing is written to it.
+        assert not any(bay.client.log.ends(TOPICS).values())

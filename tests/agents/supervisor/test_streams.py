@@ -125,7 +125,7 @@ async def test_a_stream_that_stalls_before_its_first_chunk_is_taken_over(bay):
 async def test_a_probe_is_read_to_its_end_and_none_of_it_reaches_the_stream(new_bay, says):
     bay = new_bay(health={"detector": "none", "probe_every": 1})
     bay.dictate("answer", "ISOLATED")
-    options = {"standby": says(1, 2), "rules": lambda total: total == 3, "join": sum}
+    options = {"standby": says(1, 2), "rules": lambda total: total == 3, "extract": sum}
     answer = bay.role("answer", **options, pure=True)(says(0, 0, 3))
 
     assert await read(answer("why?")) == [1, 2]

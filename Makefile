@@ -14,6 +14,14 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
 
+bench-throughput: .venv/bench/.installed
+	@.venv/bench/bin/python benchmarks/throughput.py $(ARGS)
+
+.venv/bench/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv/bench
+	.venv/bench/bin/pip install --quiet --editable '.[bench-streams]'
+	@touch $@
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 

@@ -1,1 +1,1 @@
-"""Supervision for agents that are written in a framework."""
+"""Supervision and guarded tools for agent frameworks. Each module needs its framework's extra."""

@@ -67,7 +67,9 @@ def main() -> None:
                 walls.append(time.perf_counter() - wall)
                 cpus.append(time.process_time() - cpu)
                 with connect(settings) as db:
-                    contents.add(db.sql("SELECT count(*), sum(hash(r)) FROM reviews r").fetchone())
+                    contents.update(
+                        db.sql("SELECT count(*), sum(hash(r)) FROM reviews r").fetchall()
+                    )
                 shutil.rmtree(folder.path)
     if [count for count, _ in contents] != [arguments.events]:
         raise SystemExit(f"the store does not hold each event once, alike each time: {contents}")

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import StrEnum
+from functools import lru_cache
 from itertools import islice
 from time import monotonic
 from typing import Annotated, TextIO, cast
@@ -122,12 +123,17 @@ def _table_cell(value: object) -> str:
 def _csv_cell(value: object) -> object:
     if value is None or type(value) in (int, float):
         return value
-    text = printable(_text(value), keep="\t\n")
+    return value.isoformat() if isinstance(value, datetime) else _inert(_text(value))
+
+
+@lru_cache(maxsize=4096)
+def _inert(text: str) -> str:
+    text = printable(text, keep="\t\n")
     return text if _NUMBER.fullmatch(text) else _FORMULA.sub(r"\1'", text)
 
 
 def _text(value: object) -> str:
-    if isinstance(value, str | Decimal):
+    if isinstance(value, (str, Decimal)):
         return str(value)
     plain = _json_value(value)
     if plain is None or isinstance(plain, str):

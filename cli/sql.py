@@ -91,6 +91,10 @@ def _advice(error: Exception, query: str) -> str:
 
     if isinstance(error, duckdb.ParserException) and (word := _RESERVED.search(query)):
         return f'\nA column named {word[0]} needs double quotes: "{word[0]}"'
+    if isinstance(error, duckdb.IOException | duckdb.InvalidInputException) and ".parquet" in str(
+        error
+    ):
+        return "\nIf a file of the store is damaged, delete the store: it is rebuilt from the log."
     if isinstance(error, duckdb.CatalogException | duckdb.BinderException):
         return "\n`sickbay sql` alone lists the views and their columns. They are read-only."
     return ""

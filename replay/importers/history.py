@@ -77,6 +77,7 @@ def import_scores(
                     log.append(list(map(message, blocks.pack(scores.filter(pa.array(new[rows]))))))
                 done += len(batch)
                 progress(done, total)
+    connect(settings, progress=progress).close()
     added = int(new.sum())
     return Imported(added, total - added)
 

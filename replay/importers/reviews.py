@@ -44,7 +44,7 @@ class Reviews:
             if name in chunk
         }
         chunk["agent"].refuse(
-            given["agent"].is_null(), "names no agent; fill it in or remove the row"
+            given["agent"].is_null(), "cannot be an agent; fill it in or remove the row"
         )
         self._compare_spellings(given["agent"])
         for name, default in (("group", self._options.group), ("signal", "score")):

@@ -128,7 +128,7 @@ class Omissions:
 
     def report(self) -> None:
         for why, count in (+self._counts).items():
-            note(self._path, f"has {count:,} scores that {why}; they are left out")
+            note(self._path, f"has scores that {why}: {count:,} left out")
 
 
 def note(path: Path, remark: str) -> None:

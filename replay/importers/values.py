@@ -28,10 +28,8 @@ def text(cells: Cells) -> Array:
 
 def names(cells: Cells) -> Array:
     values = text(cells)
-    cells.refuse(
-        pc.greater(pc.utf8_length(values.cast(pa.string())), pa.scalar(256)),
-        "is over 256 characters long",
-    )
+    lengths = pc.call_function("utf8_length", [values])
+    cells.refuse(pc.greater(lengths, pa.scalar(256)), "is over 256 characters long")
     return values
 
 

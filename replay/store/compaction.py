@@ -8,11 +8,12 @@ from datetime import datetime
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from filelock import Timeout
 
 from ...streams.settings import Settings
-from . import repeats, segments, tables
-from .folder import Folder
+from . import repeats, segments
+from .folder import Folder, StoreError
 from .manifest import Segment
 
 FULL_ROWS = 500_000
@@ -24,7 +25,7 @@ _WAIT_SECONDS = 60
 def compact(folder: Folder, at_once: int = AT_ONCE) -> None:
     """Merges segments wherever `at_once` of them fit in one, unless another process is at it."""
     with suppress(Timeout), folder.lease("compact").acquire(blocking=False):
-        for table in folder.manifest().segments.keys() & tables.FIELDS.keys():
+        for table in folder.manifest().segments:
             while run := _mergeable(folder.manifest().of(table), at_once):
                 _rewrite(folder, table, run, segments.read(folder, run))
 
@@ -34,7 +35,10 @@ def expire(settings: Settings, before: datetime) -> int:
 
     Queries that are running keep their files until they end.
     """
-    return sum(_expire(folder, before) for folder in Folder.all(settings))
+    try:
+        return sum(_expire(folder, before) for folder in Folder.all(settings))
+    except Timeout as error:
+        raise StoreError(f"another process keeps {error.lock_file}; try again") from None
 
 
 def _expire(folder: Folder, before: datetime) -> int:
@@ -78,7 +82,8 @@ def _rewrite(
     shutil.rmtree(drafts.path, ignore_errors=True)
     prints = np.concatenate([repeats.load(folder.prints_file(segment)) for segment in old])
     prints.sort()
-    new = segments.write(drafts, table, _in_groups(batches), prints)
+    schema = pq.read_schema(folder.rows_file(old[0]))
+    new = segments.write(drafts, table, schema, _in_groups(batches), prints)
     _replace(folder, table, old, (drafts, new))
     return new
 

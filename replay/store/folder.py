@@ -36,14 +36,18 @@ class Folder:
 
     @classmethod
     def of(cls, settings: Settings, identity: str) -> "Folder":
-        """Each log has a folder of its own, so offsets from one are never applied to another."""
-        return cls(settings.data_dir / "store" / sha256(identity.encode()).hexdigest()[:12])
+        """One for each log and layout, so a new log or an upgrade starts a store of its own."""
+        return cls(settings.data_dir / "store" / f"{_digest(identity)}-{_layout()}")
 
     @classmethod
     def all(cls, settings: Settings) -> list["Folder"]:
         """The one that was written last comes last."""
         found = (settings.data_dir / "store").glob("*/manifests")
         return [cls(each.parent) for each in sorted(found, key=lambda each: each.stat().st_mtime)]
+
+    @property
+    def has_our_layout(self) -> bool:
+        return self.path.name.endswith(_layout())
 
     def rows_file(self, segment: Segment) -> Path:
         return self.segments / f"{segment.name}.parquet"
@@ -71,18 +75,18 @@ class Folder:
         while published := self._published():
             if file := pins.pin(published[-1]):
                 with file:
-                    yield self._checked(self._parse(file))
+                    yield self._parse(file)
                 return
         yield Manifest()
 
     def publish(self, manifest: Manifest) -> None:
         """Needs the `write` lease, held since the manifest that this one follows was read."""
-        for table in tables.FIELDS.keys() - manifest.fields.keys():
-            with durable(self.empty_file(table)) as file:
-                pq.write_table(tables.schema(table).empty_table(), file)
+        if not manifest.generation:
+            for table in tables.FIELDS:
+                with durable(self.empty_file(table)) as file:
+                    pq.write_table(tables.schema(table).empty_table(), file)
         generation = manifest.generation + 1
-        fields = {**manifest.fields, **tables.FIELDS}
-        manifest = manifest.model_copy(update={"generation": generation, "fields": fields})
+        manifest = manifest.model_copy(update={"generation": generation})
         draft = self._manifests / "draft"
         with durable(draft) as file:
             file.write(manifest.model_dump_json().encode())
@@ -109,13 +113,15 @@ class Folder:
         try:
             return Manifest.model_validate_json(file.read())
         except ValidationError:
-            raise self.unusable("is damaged, or from another version of sickbay") from None
+            raise self.unusable("is damaged") from None
 
-    def _checked(self, manifest: Manifest) -> Manifest:
-        changed = any(tables.FIELDS.get(name, own) != own for name, own in manifest.fields.items())
-        if changed or manifest.format != FORMAT:
-            raise self.unusable("is from another version of sickbay")
-        return manifest
+
+def _layout() -> str:
+    return f"v{FORMAT}-{_digest(repr(sorted(tables.FIELDS.items())))}"
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:10]
 
 
 @contextmanager

@@ -39,7 +39,6 @@ class Gap(Value):
 class Manifest(Value):
     format: int = FORMAT
     generation: int = 0
-    fields: Mapping[str, tuple[str, ...]] = {}
     offsets: Mapping[str, Mapping[int, int]] = {}
     segments: Mapping[str, Sequence[Segment]] = {}
     """By table. Read in this order, each partition's rows come in the order of their offsets."""

@@ -73,7 +73,7 @@ def catch_up(
 
 
 def _behind(manifest: Manifest, ends: Positions) -> bool:
-    return manifest.lag(ends) > 0 or not tables.FIELDS.keys() <= manifest.fields.keys()
+    return manifest.lag(ends) > 0 or not manifest.generation
 
 
 def _step(log: Log, folder: Folder, ends: Positions) -> None:
@@ -88,6 +88,9 @@ def _step(log: Log, folder: Folder, ends: Positions) -> None:
         partition, own = batches.popitem()
         for table, rows in tables.split(_joined(own)):
             parts[table].append((partition, rows))
+            # One record of an import holds thousands of rows.
+            if sum(len(held) for _, held in parts[table]) >= STEP_RECORDS:
+                manifest = segments.append(folder, manifest, table, parts.pop(table))
     for table, own in parts.items():
         manifest = segments.append(folder, manifest, table, own)
     folder.publish(manifest.at(positions))

@@ -31,16 +31,20 @@ def append(
         )
         for (topic, number), rows in parts
     )
-    segment = write(folder, table, [placed.append_column("repeat", pa.array(repeat))], new)
+    marked = placed.append_column("repeat", pa.array(repeat))
+    segment = write(folder, table, tables.schema(table), [marked], new)
     return manifest.holding(table, [*manifest.of(table), segment])
 
 
 def write(
-    folder: Folder, table: str, parts: Iterable[pa.Table], prints: repeats.Fingerprints
+    folder: Folder,
+    table: str,
+    schema: pa.Schema,
+    parts: Iterable[pa.Table],
+    prints: repeats.Fingerprints,
 ) -> Segment:
     """There must be at least one row."""
     name = f"{table}-{uuid.uuid4().hex[:16]}"
-    schema = tables.schema(table)
     counters = [column for column in schema.names if column in _COUNTERS]
     count = 0
     times: list[datetime] = []

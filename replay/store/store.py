@@ -20,7 +20,8 @@ def connect(
     """Every event that the log has now. If `offline`, only those stored, without asking the log."""
     settings = settings or load_settings()
     if offline:
-        if not (folders := Folder.all(settings)):
+        folders = [folder for folder in Folder.all(settings) if folder.has_our_layout]
+        if not folders:
             raise StoreError(f"nothing is stored in {settings.data_dir} yet; go online once")
         return _Database(settings).snapshot(folders[-1])
     with Store(settings) as store:

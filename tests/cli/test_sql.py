@@ -19,7 +19,6 @@ from sickbay.streams.log import Partition, open_log
 from sickbay.streams.settings import load_settings
 from sickbay.streams.topics import REVIEWS
 
-DOCS = Path(__file__).parents[2] / "docs"
 ESCAPES = "\x1b]0;owned\x07\x9b2J\u202e"
 
 

@@ -119,7 +119,7 @@ def test_a_column_can_be_mapped_or_ignored():
         ("agent,score,judge\na,1,8\n", r"--scale judge=1\.\.10"),
         ("agent,score\na,NaN\n", "'NaN' is not a number"),
         ("agent,score\na,#DIV/0!\n", "'#DIV/0!' is not a number"),
-        ("agent,score\n,1\n", "row 2.*names no agent"),
+        ("agent,score\n,1\n", "row 2.*cannot be an agent"),
         ("agent,score\na,0,5\n", "row 2.*3 fields where the header has 2"),
         ("model,score\na,1\n", "no column 'agent', only 'model', 'score'.*--column agent="),
         ("agent,score,Score\na,1,0\n", "columns 'score' and 'Score'"),
@@ -243,7 +243,7 @@ def test_langfuse_scores_alone_count_as_one_agents_and_leave_out_categories(capl
         ("application", "solved", 1, "t1", MOMENT),
         ("application", "helpful", 1, "t2", MOMENT),
     ]
-    assert "2 scores that are categorical or text" in caplog.text
+    assert "scores that are categorical or text: 2 left out" in caplog.text
 
 
 def test_langfuse_observations_name_the_agents(caplog):
@@ -251,7 +251,7 @@ def test_langfuse_observations_name_the_agents(caplog):
     options = {"scales": {"helpful": (1, 5)}, "spans": saved(lines(spans), "o.jsonl")}
     found = read(saved(LANGFUSE), SIGNALS, **options)
     assert found == [("planner", "helpful", 0.75), ("chat", "solved", 1)]
-    assert "1 scores that are of observations that o.jsonl lacks" in caplog.text
+    assert "observations that o.jsonl lacks: 1 left out" in caplog.text
 
 
 def test_the_export_of_langfuses_scores_page_names_agents_by_trace():

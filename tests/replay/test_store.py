@@ -1,3 +1,4 @@
+import errno
 import gc
 import random
 import shutil
@@ -15,7 +16,7 @@ import pytest
 from hypothesis import HealthCheck, given
 from hypothesis import settings as trials
 from hypothesis import strategies as st
-from support.processes import eventually
+from support.logs import until
 from support.store import rows, write
 
 from sickbay.replay.store import (
@@ -142,7 +143,7 @@ def test_queries_miss_nothing_while_events_are_written_stored_and_compacted(back
                 with store.snapshot() as db:
                     assert db.sql(COUNT).fetchall() == [(total, total)]
             log.append([REVIEWS.message(review(200))])
-            eventually(lambda: store.lag() == 0)
+            until(lambda: store.lag() == 0)
         finally:
             stop.set()
             service.join()
@@ -245,11 +246,11 @@ def test_a_log_restored_from_an_older_copy_is_refused_with_the_fix():
         connect(load_settings(data_dir="backup"))
 
 
-def test_a_store_with_other_columns_is_refused_with_the_fix(monkeypatch):
+def test_an_upgrade_that_changes_an_event_rebuilds_and_retention_reaches_both_stores(monkeypatch):
     one_segment_each([review(0)])
     monkeypatch.setitem(tables.FIELDS, "review", ("a_new_field",))
-    with pytest.raises(StoreError, match="another version of sickbay; delete"):
-        connect()
+    assert rows(COUNT) == [(1, 1)]
+    assert expire(load_settings(), datetime.now(UTC) + timedelta(days=1)) == 2
 
 
 def test_a_writer_that_hangs_makes_a_query_fail_rather_than_miss_events(monkeypatch):
@@ -335,3 +336,26 @@ def test_a_relation_works_after_its_snapshot_is_out_of_sight():
     relation = connect().sql("FROM reviews")
     gc.collect()
     assert relation.filter("score = 1").aggregate("count(*)").fetchall() == [(1,)]
+
+
+def test_the_service_outlasts_a_full_disk_and_a_deleted_store(monkeypatch, caplog):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(materialiser, "PAUSE_SECONDS", 0.01)
+    write(review(0))
+    settings, stop = load_settings(), threading.Event()
+    service = threading.Thread(target=materialiser.run, args=(settings, stop))
+    with Store(settings) as store:
+        try:
+            with monkeypatch.context() as disk:
+                disk.setattr(np, "save", full)
+                service.start()
+                until(lambda: "No space left" in caplog.text)
+            until(lambda: store.lag() == 0)
+            Path(".sickbay/store").rename("deleted")
+            until(lambda: store.lag() == 0)
+        finally:
+            stop.set()
+            service.join()
+    assert rows("SELECT seq, repeat FROM raw('review')") == [(0, False)]

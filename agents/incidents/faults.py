@@ -4,9 +4,7 @@ from collections.abc import Callable, Mapping
 from random import Random
 from typing import Any, NamedTuple
 
-from .forms import Form
-
-PLACEHOLDER = "[unavailable]"
+from .forms import PLACEHOLDER, Form
 
 
 class Prompt(NamedTuple):

@@ -6,6 +6,9 @@ from pydantic import BaseModel, Field
 
 from .catalogue import Kind, Severity
 
+PLACEHOLDER = "[unavailable]"
+"""Stands in a brief for evidence that is missing."""
+
 # The bounds reach the model's grammar, and stop a small model from rambling.
 Text = Annotated[str, Field(max_length=60)]
 Lines = Annotated[tuple[Text, ...], Field(max_length=6)]

@@ -2,11 +2,12 @@
 
 import tempfile
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 from ...streams.events.base import Event
 from ...streams.fold import Logged, decode
+from ...streams.log.scan import scan
 from ...streams.settings import Settings, merge
 from ...streams.topics import ALERTS, DECISIONS, OUTPUTS, REVIEWS
 from .. import RunStopped, Supervisor
@@ -54,6 +55,10 @@ class Shift:
         self.succeeded.append(report is not None and truth.confirms(report))
         return self.succeeded[-1]
 
+    def forget(self) -> None:
+        """Drops the injector's records, for a shift that never ends and so is never scored."""
+        self._injector.attempts.clear()
+
     def outcome(self) -> Outcome:
         outcome = Outcome(succeeded=self.succeeded)
         outcome.add_answers(self._seed, self._injector.attempts)
@@ -62,11 +67,8 @@ class Shift:
 
     def _logged(self) -> Iterator[Event]:
         log = self.bay.client.log
-        ends = log.ends(_TOPICS)
-        with closing(log.reader(_TOPICS, self._start)) as reader:
-            while any(reader.positions.get(place, 0) < end for place, end in ends.items()):
-                for batch in reader.poll(1):
-                    yield from (each.event for each in decode(batch) if isinstance(each, Logged))
+        for batch in scan(log, log.ends(_TOPICS), self._start):
+            yield from (each.event for each in decode(batch) if isinstance(each, Logged))
 
 
 @contextmanager

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 from ..models import Model, Reply, Request
 from .catalogue import SEVERITY_TABLE, SYMPTOMS
-from .faults import PLACEHOLDER
-from .forms import Classification, Findings, Form, Impact
+from .forms import PLACEHOLDER, Classification, Findings, Form, Impact
 from .jobs import A1, JOBS, Job
 from .rules import services_exist
 
@@ -27,17 +26,17 @@ class ErrorRates(NamedTuple):
 
 RATES: Mapping[str, ErrorRates] = {
     "A1": ErrorRates(slips=0.001, unfair=0.18, misses=0.4),
-    "A2": ErrorRates(slips=0.002, unfair=0.01, misses=0.4),
-    "A3": ErrorRates(slips=0.014, unfair=0.005, misses=0.36),
-    "A4": ErrorRates(slips=0.004, unfair=0.005, misses=0.55),
-    "A5": ErrorRates(slips=0.003, unfair=0.002, misses=0.4),
-    "A6": ErrorRates(slips=0.002, unfair=0.002, misses=0.4),
+    "A2": ErrorRates(slips=0.002, unfair=0.002, misses=0.4),
+    "A3": ErrorRates(slips=0.018, unfair=0.012, misses=0.34),
+    "A4": ErrorRates(slips=0.002, unfair=0.008, misses=0.52),
+    "A5": ErrorRates(slips=0.004, unfair=0.002, misses=0.4),
+    "A6": ErrorRates(slips=0.004, unfair=0.002, misses=0.4),
 }
-STANDBY_SLIPS = 3.0
+STANDBY_SLIPS = 2.6
 """A standby's model slips on the same inputs as the primary's, and on this many times as many."""
 INVENTS = 0.18
 """With no evidence, how often the model makes up a service."""
-SECOND_THOUGHTS = 0.15
+SECOND_THOUGHTS = 0.07
 """How often the judge, at a higher temperature, draws its verdict afresh."""
 
 _BY_ANSWER = {job.answer: job for job in JOBS}
@@ -49,6 +48,9 @@ class _Simulated(Model):
 
     async def complete_async(self, request: Request) -> Reply:
         return self.complete(request)
+
+    def check(self) -> None:
+        """It is always there."""
 
 
 class SimulatedModel(_Simulated):

@@ -22,14 +22,26 @@ class Models(NamedTuple):
     judge: Model
 
     @classmethod
-    def simulated(cls) -> "Models":
-        standby = SimulatedModel("simulated-standby", STANDBY_SLIPS)
-        return cls(SimulatedModel("simulated-primary"), standby, SimulatedJudge("simulated-judge"))
-
-    @classmethod
-    def real(cls, settings: ModelSettings) -> "Models":
+    def open(cls, settings: ModelSettings | None = None) -> "Models":
+        """Without settings, the simulated ones."""
+        if settings is None:
+            primary = SimulatedModel("simulated-primary")
+            standby = SimulatedModel("simulated-standby", STANDBY_SLIPS)
+            return cls(primary, standby, SimulatedJudge("simulated-judge"))
         names = (settings.agent, settings.standby or settings.agent, settings.judge)
         return cls(*(open_model(settings, name) for name in names))
+
+    @property
+    def label(self) -> str:
+        if self.primary.provider == "simulated":
+            return "simulated model and judge"
+        return f"{self.primary.name} judged by {self.judge.name}"
+
+    @property
+    def caveat(self) -> str:
+        if self.primary.provider == "simulated":
+            return "A simulation: the model and the judge are programs that err at fitted rates."
+        return ""
 
     def check(self) -> None:
         """Raises `ModelError` now, rather than let every task fail for want of a model."""

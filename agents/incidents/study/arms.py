@@ -6,17 +6,22 @@ import os
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ....detectors.limits import MAX_WINDOW
 from ....streams.settings import Settings
 from ....streams.settings.models import ModelSettings
 from ....streams.settings.presets import Strategy
+from ..jobs import JOBS
 from ..outcome import Outcome
 from ..scenarios import TASKS, scenario_named
 from ..shift import Shift, scratch_supervisor
 from ..team import Models
+
+_UNWATCHED = {"health": dict.fromkeys(["window", "watch_at", "isolate_at"], MAX_WINDOW)}
 
 
 @dataclass(frozen=True)
@@ -27,10 +32,15 @@ class Arm:
     judge_share: float | None = None
     """By default, the strategy's own."""
 
-    @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self, group: str) -> dict[str, Any]:
         review = {} if self.judge_share is None else {"judge_share": self.judge_share}
-        return {"strategy": self.strategy, "review": review}
+        # The study never isolated a standby, so its strategies must not either.
+        standbys = {f"{job.name}.standby": _UNWATCHED for job in JOBS if self.strategy != "default"}
+        return {
+            "strategy": self.strategy,
+            "review": review,
+            "groups": {group: {"agents": standbys}},
+        }
 
 
 class Assignment(NamedTuple):
@@ -42,8 +52,9 @@ class Assignment(NamedTuple):
     def work(self) -> Outcome:
         """Every arm of a seed has the same group, so that the judge samples the same tasks."""
         arm, seed = self.arm, self.seed
-        models = Models.real(self.models) if self.models else Models.simulated()
-        with scratch_supervisor(f"seed{seed}", **arm.settings) as bay:
+        models = Models.open(self.models)
+        group = f"seed{seed}"
+        with scratch_supervisor(group, **arm.settings(group)) as bay:
             shift = Shift(bay, models, scenario_named(arm.scenario), seed, arm.evidence_rules)
             for _ in range(TASKS):
                 shift.work()
@@ -52,7 +63,7 @@ class Assignment(NamedTuple):
     @property
     def file_name(self) -> str:
         """Differs with anything that would change the outcome."""
-        scope = Settings.model_validate(self.arm.settings).scope().model_dump_json()
+        scope = _resolved(self.arm)
         models = self.models and self.models.model_dump_json(exclude={"url", "api_key", "timeout"})
         digest = hashlib.sha256(repr((self.arm, scope, models, version("sickbay"))).encode())
         return f"{self.arm.scenario}-{self.arm.strategy}-{self.seed}-{digest.hexdigest()[:12]}.json"
@@ -75,8 +86,8 @@ class Runner:
         wanted = [Assignment(arm, seed, self.models) for seed in seeds for arm in arms]
         files = {each: self.folder / each.file_name for each in wanted}
         pending = [(each, file) for each, file in files.items() if fresh or not file.exists()]
-        if pending and self.models:
-            Models.real(self.models).check()
+        if pending:
+            Models.open(self.models).check()
         self.folder.mkdir(parents=True, exist_ok=True)
         self.progress(len(files) - len(pending), len(files))
         for done, _ in enumerate(self._work(pending), len(files) - len(pending) + 1):
@@ -92,6 +103,11 @@ class Runner:
             return
         with multiprocessing.get_context("spawn").Pool(self.jobs, _leave_ctrl_c_to_parent) as pool:
             yield from pool.imap_unordered(_work_and_keep, pending)
+
+
+@cache
+def _resolved(arm: Arm) -> str:
+    return Settings.model_validate(arm.settings("any")).scope().model_dump_json()
 
 
 def _leave_ctrl_c_to_parent() -> None:

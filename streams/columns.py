@@ -6,13 +6,17 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from .events.base import Event
 from .fold import Logged, Rejected, decode
 from .log.base import Batch
+from .plain_json import TIME, Parsed, plain_parser
 
-_TIME = pa.timestamp("us", "UTC")
+BULK_RECORDS = 600
+"""From this many on, reading in bulk repays its fixed cost."""
+
 _PLAIN = {
     "string": pa.string(),
     "number": pa.float64(),
@@ -35,6 +39,35 @@ def schema(model: type[Event]) -> pa.Schema:
 
 
 def decode_columns(batch: Batch) -> Columns:
+    """The topic's first kind of event is read in bulk where that is safe, and all else singly."""
+    kinds = batch.partition.topic.events
+    worthwhile = kinds and len(batch.values) >= BULK_RECORDS
+    parser = plain_parser(kinds[0], tagged=len(kinds) > 1) if worthwhile else None
+    parsed = parser.parse(batch.values) if parser else None
+    if not parsed or not len(parsed.rows):
+        return _decode_singly(batch)
+
+    rest = np.ones(len(batch.values), bool)
+    rest[parsed.rows] = False
+    tables, rejected = _decode_singly(batch.take(np.flatnonzero(rest).tolist()))
+    bulk = _table(kinds[0], parsed, batch)
+    if kinds[0] in tables:
+        both: Any = pa.concat_tables([bulk, tables[kinds[0]]])
+        bulk = both.sort_by("offset")
+    return Columns(tables | {kinds[0]: bulk}, rejected)
+
+
+def _table(model: type[Event], parsed: Parsed, batch: Batch) -> pa.Table:
+    columns: dict[str, Any] = parsed.columns | {
+        "offset": np.array(batch.offsets, np.int64)[parsed.rows],
+        "appended": np.array(batch.appended, np.int64)[parsed.rows],
+    }
+    absent = pa.nulls(len(parsed.rows))
+    arrays = [columns.get(name, absent) for name in schema(model).names]
+    return pa.Table.from_arrays(arrays, schema=schema(model))
+
+
+def _decode_singly(batch: Batch) -> Columns:
     rows: dict[type[Event], list[dict[str, Any]]] = defaultdict(list)
     rejected: list[Rejected] = []
     for record in decode(batch):
@@ -81,6 +114,6 @@ def _arrow_types(model: type[Event]) -> dict[str, pa.DataType | None]:
         choices = [choice for choice in field.get("anyOf", [field]) if choice.get("type") != "null"]
         only: dict[str, Any] = choices[0] if len(choices) == 1 else {}
         types[name] = (
-            _TIME if only.get("format") == "date-time" else _PLAIN.get(only.get("type", ""))
+            TIME if only.get("format") == "date-time" else _PLAIN.get(only.get("type", ""))
         )
     return types

@@ -28,6 +28,16 @@ class Batch:
     keys: Sequence[bytes | None]
     values: Sequence[bytes | None]
 
+    def take(self, rows: Sequence[int]) -> "Batch":
+        return Batch(
+            self.partition,
+            self.partition_count,
+            [self.offsets[row] for row in rows],
+            [self.appended[row] for row in rows],
+            [self.keys[row] for row in rows],
+            [self.values[row] for row in rows],
+        )
+
 
 class Reader(Protocol):
     def poll(self, timeout: float) -> list[Batch]:

@@ -111,9 +111,7 @@ class KafkaLog:
         found: list[Batch] = []
         for batch in self._scan(list(homes)):
             if rows := [row for row, key in enumerate(batch.keys) if key in wanted]:
-                columns: list[Any] = [batch.offsets, batch.appended, batch.keys, batch.values]
-                columns = [[column[row] for row in rows] for column in columns]
-                found.append(Batch(batch.partition, batch.partition_count, *columns))
+                found.append(batch.take(rows))
         return found
 
     def progress(self, processor: str, topic: Topic) -> Positions:

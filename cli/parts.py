@@ -28,8 +28,8 @@ def services(part: Part, settings: "Settings") -> list[Service]:
     on_kafka = ["streams.worker.app", "streams.worker.mender"]
     modules = {
         Part.WORKER: on_kafka if settings.url else ["streams.embedded"],
-        Part.MATERIALISER: ["replay.store.materialiser"],
-        Part.CHORES: ["streams.brakes.ticker"],
+        Part.MATERIALISER: ["replay.store.materialiser", "replay.retention"],
+        Part.CHORES: ["streams.brakes.ticker", "streams.alerts.sender"],
     }
     return [importlib.import_module(f"..{name}", __package__).run for name in modules[part]]
 

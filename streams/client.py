@@ -98,6 +98,15 @@ class Client(ForkAware):
             silence = f"{self.settings.url} did not answer in {timeout:g} s; check that it is up"
             raise LogUnavailable(str(self._outage.error or silence))
 
+    def flush_machine(self, timeout: float = 60.0) -> None:
+        """Like `flush`, with what other processes have left on this disk, and no trace of it."""
+        self._start()
+        if self._spool:
+            self._spool.adopt()
+        self.flush(timeout)
+        if self._spool:
+            self._spool.scrub()
+
     def follow(self, topic: Topic, on_events: Callable[[list[Logged]], None]) -> Subscription:
         subscription = Subscription(topic, on_events, self._connect, self._outage)
         self._subscriptions.append(subscription)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from typing import TYPE_CHECKING
 
 from .errors import LogUnavailable
 from .fold import Processor
@@ -12,10 +13,14 @@ from .log.sqlite import SqliteLog
 from .outage import Outage
 from .settings import Settings
 
+if TYPE_CHECKING:
+    from .alerts.sender import Sender
+
 MONITOR = "monitor"
 """The lease of `sickbay up`. While it is held, agents' processes leave the folding to it."""
 
 _LEASE_SECONDS = 3.0
+_SENDING_AT_EXIT = 5.0
 
 
 def advance(log: Log, processors: Sequence[Processor]) -> int:
@@ -50,22 +55,26 @@ def run(settings: Settings, stop: threading.Event) -> None:
 
 
 class BackgroundFolds:
-    """The folds of an agent's own process, so that nothing else needs to be running."""
+    """Folds and alerts in an agent's own process, so that nothing else needs to be running."""
 
     def __init__(self, settings: Settings, log: SqliteLog) -> None:
         self._settings = settings
         self._log = log
         self._processors: Sequence[Processor] = ()
+        self._loading = threading.Lock()
         self._stop = threading.Event()
         self._wake = threading.Event()
         self._outage = Outage("Agents keep their last routes")
         self._thread: threading.Thread | None = None
+        self._sender: Sender | None = None
 
     def start(self) -> None:
         self._thread = in_background("folds", self._run)
+        if self._settings.alerts.has_destination:
+            in_background("alerts", lambda: self._load_sender().serve(self._stop))
 
     def close(self) -> None:
-        """Leaves nothing undecided."""
+        """Leaves nothing undecided, and no alert unsent that can be sent soon."""
         self._stop.set()
         self._wake.set()
         if self._thread:
@@ -73,6 +82,8 @@ class BackgroundFolds:
         try:
             if not self._log.leased(MONITOR):
                 advance(self._log, self._load())
+                if self._settings.alerts.has_destination:
+                    self._load_sender().finish(_SENDING_AT_EXIT)
         except Exception as error:
             self._outage.failed(error)
 
@@ -96,6 +107,13 @@ class BackgroundFolds:
 
                 self._processors = processors(self._settings, monitor=False)
         return self._processors
+
+    def _load_sender(self) -> "Sender":
+        with unforked(), self._loading:
+            from .alerts.sender import Sender
+
+            self._sender = self._sender or Sender(self._settings, self._log)
+            return self._sender
 
 
 def _hold_lease(settings: Settings, stop: threading.Event) -> None:

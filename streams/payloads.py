@@ -28,6 +28,8 @@ MAX_BYTES = 64 << 20
 _MAX_DEPTH = 100
 _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
 
+Chunks = Mapping[bytes | None, bytes | None]
+
 
 class PayloadChanged(SickbayError):
     pass
@@ -142,25 +144,33 @@ def chunk_keys(ref: PayloadRef) -> list[bytes]:
 def read_payloads(log: Log, refs: Iterable[PayloadRef]) -> dict[str, Any]:
     """Each payload by its digest. Erased ones are left out; a changed one raises."""
     refs = list(refs)
+    chunks = chunks_of(log, refs)
+    bodies = {ref.digest: join(ref, chunks) for ref in refs}
+    return {digest: _value(body) for digest, body in bodies.items() if body is not None}
+
+
+def chunks_of(log: Log, refs: Iterable[PayloadRef]) -> Chunks:
     keys = [key for ref in refs for key in chunk_keys(ref)]
-    chunks: dict[bytes | None, bytes | None] = {}
-    for batch in log.find(PAYLOADS, keys) if keys else []:
-        chunks.update(zip(batch.keys, batch.values, strict=True))
-    found: dict[str, Any] = {}
-    for ref in refs:
-        parts = [chunks.get(key) for key in chunk_keys(ref)]
-        if parts and None not in parts:
-            found[ref.digest] = _open(ref, b"".join(cast(list[bytes], parts)))
-    return found
+    found = log.find(PAYLOADS, keys) if keys else []
+    return {k: v for batch in found for k, v in zip(batch.keys, batch.values, strict=True)}
 
 
-def _open(ref: PayloadRef, body: bytes) -> Any:
+def join(ref: PayloadRef, chunks: Chunks) -> bytes | None:
+    """The payload as it is stored, checked against its digest, unless part of it is gone."""
+    parts = [chunks.get(key) for key in chunk_keys(ref)]
+    if None in parts:
+        return None
+    body = b"".join(cast(list[bytes], parts))
+    if _digest(body) != ref.digest:
+        raise PayloadChanged("a payload does not match its digest; run `sickbay audit verify`")
+    return body
+
+
+def _value(body: bytes) -> Any:
     try:
-        if _digest(body) == ref.digest:
-            return orjson.loads(body)["value"]
+        return orjson.loads(body)["value"]
     except (ValueError, KeyError, TypeError):
-        pass
-    raise PayloadChanged("a payload does not match its digest; run `sickbay audit verify`")
+        return "[UNREADABLE: not in the format of a payload]"
 
 
 def _digest(body: bytes) -> str:

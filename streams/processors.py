@@ -1,5 +1,7 @@
 """The processors that every shell runs."""
 
+from .alerts.counts import AlertCounter
+from .audit.chain import AUDITED, Sealer
 from .brakes.budgets import BudgetProcessor
 from .brakes.inbox import InboxProcessor
 from .brakes.staleness import StalenessProcessor
@@ -15,4 +17,6 @@ def processors(settings: Settings, *, monitor: bool) -> list[Processor]:
         InboxProcessor(settings),
         BudgetProcessor(),
         StalenessProcessor(),
+        AlertCounter(settings.alerts),
+        *(Sealer(settings, topic) for topic in AUDITED),
     ]

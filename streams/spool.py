@@ -7,20 +7,23 @@ outage needs no path of its own, and whoever runs next sends what a dead process
 import hashlib
 import threading
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from .errors import BadInput, LogUnavailable
 from .forks import in_background
-from .log.base import Batch, Log, Positions
+from .log.base import Batch, Log, Partition, Positions
 from .log.sqlite import SqliteLog
 from .outage import Outage, logger
 from .outbox import events_lost
 from .settings import Settings
-from .topics import PAYLOADS, TOPICS, Message, message
+from .topics import TOPICS, Message, message
 
 _LEASE = "forwarder"
 _LEASE_SECONDS = 3.0
 _LOOK_FOR_LEFTOVERS = 2.0
+_SCRUB_SECONDS = 30.0
 
 
 def open_spool(settings: Settings) -> SqliteLog:
@@ -39,6 +42,8 @@ class Spool:
         self._wake = threading.Event()
         self._forwarded = threading.Condition()
         self._closed = False
+        self._has_traces = False
+        self._scrubbed = time.monotonic()
 
     def start(self) -> None:
         in_background("spool", self._run)
@@ -59,6 +64,15 @@ class Spool:
         due = self._due
         with self._forwarded:
             return self._forwarded.wait_for(lambda: self._sent(due), timeout)
+
+    def adopt(self) -> None:
+        """Makes `flush` wait for every process's events."""
+        self._due = self._disk.ends(TOPICS)
+        self._wake.set()
+
+    def scrub(self) -> None:
+        self._disk.scrub()
+        self._has_traces = False
 
     def close(self) -> None:
         self._closed = True
@@ -90,6 +104,7 @@ class Spool:
                 continue
             with self._forwarded:
                 self._forwarded.notify_all()
+            self._scrub_now_and_then()
             if not more:
                 self._wake.wait(_LOOK_FOR_LEFTOVERS)
 
@@ -111,15 +126,34 @@ class Spool:
             return True
         try:
             # Payloads go first, so that a reader finds them when it sees their event.
-            waiting.sort(key=lambda partition: partition.topic is not PAYLOADS)
-            found = (self._disk.read(partition.topic, 0) for partition in waiting)
-            batches = [batch for batch in found if batch]
-            _append(log, [record for batch in batches for record in _messages(batch)])
-            self._outage.over()
-            self._disk.trim({batch.partition: batch.offsets[-1] + 1 for batch in batches})
+            for stage in (False, True):
+                self._send(log, {p: ends[p] for p in waiting if bool(p.topic.events) is stage})
         finally:
             self._disk.release(_LEASE)
         return True
+
+    def _send(self, log: Log, ends: dict[Partition, int]) -> None:
+        while ends:
+            messages: list[Message] = []
+            sent = dict(ends)
+            for partition, end in ends.items():
+                if batch := self._disk.read(partition.topic, 0):
+                    sent[partition] = min(end, batch.offsets[-1] + 1)
+                    messages += _messages(batch)[: bisect_left(batch.offsets, end)]
+            _append(log, messages)
+            self._outage.over()
+            self._disk.trim(sent)
+            self._has_traces = True
+            ends = {partition: end for partition, end in ends.items() if sent[partition] < end}
+            if ends:
+                self._disk.lease(_LEASE, _LEASE_SECONDS)
+
+    def _scrub_now_and_then(self) -> None:
+        """Text that has been sent on must not outlive its erasure here."""
+        if self._has_traces and time.monotonic() > self._scrubbed + _SCRUB_SECONDS:
+            self._scrubbed = time.monotonic()
+            with suppress(LogUnavailable):
+                self.scrub()
 
 
 def _messages(batch: Batch) -> list[Message]:

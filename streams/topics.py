@@ -6,6 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, TypeAdapter
 
+from .events.audit import Erased, Expired, Seal
 from .events.base import Alert, DeadLetter, Event
 from .events.brakes import (
     GuardStop,
@@ -19,6 +20,7 @@ from .events.brakes import (
     SliceRequested,
     ToolRejected,
 )
+from .events.deliveries import DeliveryTurn
 from .events.health import Echo, Override, Review, Route, SettingsApplied, SettingsInForce, Tick
 from .events.imports import ScoresImported
 from .events.inbox import INBOX_EVENTS, CaseChanged, CaseEcho
@@ -82,10 +84,15 @@ BUDGETS = Topic("budgets", (SliceRequested,), ordered=True)
 ROLLBACKS = Topic("rollbacks", (RollbackSeen, RollbackTick), ordered=True)
 REPLIES = Topic("replies", (CaseEcho, SliceGranted), ordered=True)
 
+SEALS = Topic("seals", (Seal,))
+REMOVALS = Topic("removals", (Erased, Expired), ordered=True)
+DELIVERIES = Topic("deliveries", (DeliveryTurn,), ordered=True)
+
 TOPICS = (
     *(REVIEWS, OUTPUTS, GUARDS, ROUTING, DECISIONS, ALERTS, DEAD_LETTERS, PAYLOADS, INCIDENTS),
     IMPORTS,
     *(INBOX, CASES, RESUMES, SEALED, SAMPLES, KILLS, BUDGETS, ROLLBACKS, REPLIES),
+    *(SEALS, REMOVALS, DELIVERIES),
 )
 
 _HOME = {kind: topic for topic in reversed(TOPICS) for kind in topic.events}

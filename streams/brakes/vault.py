@@ -88,18 +88,17 @@ def sealed_among(log: Log, run: str, names: Collection[str]) -> list[str]:
     return [name for name in names if _key(run, name, 0) in heads]
 
 
-def erase_sealed(log: Log, run: str) -> int:
-    """Returns the number of records erased. The run can then be neither resumed nor rolled back."""
+def erase_sealed(log: Log, run: str) -> list[bytes]:
+    """Returns the keys that it erased. The run can then be neither resumed nor rolled back."""
     prefix = _prefix(run)
-    is_kept = {
-        key: value is not None
-        for batch in scan(log, log.ends([SEALED]))
+    keys = {
+        key
+        for batch in scan(log, log.ends([SEALED]), log.starts([SEALED]))
         for key, value in zip(batch.keys, batch.values, strict=True)
-        if key and key.startswith(prefix)
+        if key and key.startswith(prefix) and value is not None
     }
-    erasures = [Message(SEALED, key, None) for key, kept in is_kept.items() if kept]
-    log.append(erasures)
-    return len(erasures)
+    log.append([Message(SEALED, key, None) for key in keys])
+    return list(keys)
 
 
 def _latest(log: Log, keys: Collection[bytes]) -> dict[bytes, bytes]:

@@ -71,7 +71,9 @@ def read(db: Connection, topic: Topic, offset: int) -> Batch | None:
 def find(db: Connection, topic: Topic, keys: Collection[bytes]) -> list[Batch]:
     rows: list[tuple[int, int, bytes, bytes | None]] = []
     for some in _slices(list(set(keys))):
-        rows += db.execute(f"SELECT * FROM {_table(topic)} WHERE key IN ({_marks(some)})", some)
+        columns = "offset, appended, key, CAST(value AS BLOB)"
+        query = f"SELECT {columns} FROM {_table(topic)} WHERE key IN ({_marks(some)})"
+        rows += db.execute(query, some)
     return [Batch(Partition(topic, 0), 1, *zip(*sorted(rows), strict=True))] if rows else []
 
 

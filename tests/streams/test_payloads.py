@@ -23,7 +23,7 @@ from sickbay.streams.topics import OUTPUTS
 GONE = "[REDACTED]"
 
 
-def stored(payloads, **capture):
+def stored(payloads, /, **capture):
     with Client(load_settings(capture=capture)) as client:
         client.send(RunStarted(group="g", run="r"), payloads)
         client.flush(60)

@@ -1,0 +1,1 @@
+"""Counting guard stops, and telling people."""

@@ -144,7 +144,7 @@ def _field(schema: dict[str, Any], default: object) -> _Field | None:
     if any(name not in _UNDERSTOOD and (name, rules[name]) not in _IMPLIED for name in rules):
         return None
     if rules["type"] == "literal":
-        kind = pa.infer_type(rules["expected"])
+        kind = _KINDS[type(rules["expected"][0]).__name__][0]
         pattern = "|".join(re.escape(json.dumps(choice)) for choice in rules["expected"])
     elif rules["type"] in _KINDS:
         kind, pattern = _KINDS[rules["type"]]

@@ -39,6 +39,7 @@ class KafkaLog:
         self._writer = Writer(self.connection)
         self._clients: set[Any] = set()
         self._closed = False
+        self._closing = threading.Lock()
         self._loop = new_event_loop()
         self._loop.set_default_executor(_Inline())
         self._thread = threading.Thread(target=self._serve, name="sickbay-kafka", daemon=True)
@@ -129,22 +130,25 @@ class KafkaLog:
         self.ask(_patiently(self._admin.delete_records, cuts))
 
     def close(self) -> None:
-        if not self._closed:
-            self._closed = True
-            self._loop.call_soon_threadsafe(self._loop.stop)
-            self._thread.join()
+        with self._closing:
+            if not self._closed:
+                self._closed = True
+                self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
 
-    def ask(self, question: Awaitable[T]) -> T:
+    def ask(self, question: Coroutine[Any, Any, T]) -> T:
         """Like `call`, with the deadline of the settings."""
-        return self.call(asyncio.wait_for(question, self.connection.timeout))
+        return self.call(question, self.connection.timeout)
 
-    def call(self, work: Coroutine[Any, Any, T]) -> T:
+    def call(self, work: Coroutine[Any, Any, T], seconds: float | None = None) -> T:
         """Runs `work` on the log's thread, and turns aiokafka's errors into ours."""
-        if self._closed:
-            work.close()
-            raise LogUnavailable("the log has been closed")
+        with self._closing:
+            if self._closed:
+                work.close()
+                raise LogUnavailable("the log has been closed")
+            outcome = asyncio.run_coroutine_threadsafe(_within(seconds, work), self._loop)
         try:
-            return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+            return outcome.result()
         except (errors.TopicAuthorizationFailedError, errors.GroupAuthorizationFailedError) as no:
             raise BadSettings(f"Kafka refused access ({no}); see docs/kafka.md for ACLs") from None
         except (errors.KafkaError, OSError, CancelledError) as error:
@@ -227,6 +231,11 @@ class _Inline(ThreadPoolExecutor):
         except Exception as error:
             future.set_exception(error)
         return future
+
+
+async def _within(seconds: float | None, work: Awaitable[T]) -> T:
+    async with asyncio.timeout(seconds):
+        return await work
 
 
 async def _patiently(request: Callable[[Any], Awaitable[T]], argument: object) -> T:

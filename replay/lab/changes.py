@@ -1,10 +1,11 @@
 """Settings to try, written as NAME=VALUE, and how they lie over those that held."""
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from pydantic import ValidationError
 
+from ...detectors.machine import Detector
 from ...streams.errors import BadSettings
 from ...streams.settings import Scope, explain
 from ...streams.settings.health import GroupHealth, HealthSettings
@@ -36,6 +37,29 @@ def changed(settings: GroupHealth, changes: Changes) -> GroupHealth:
         agents={agent: _changed(own, changes) for agent, own in settings.agents.items()},
         signals=settings.signals,
     )
+
+
+def is_read(name: str, detector: Detector) -> bool:
+    return (
+        name == "detector"
+        or name in detector.reads
+        or name.removeprefix("options.") in detector.options
+    )
+
+
+def check_read(tried: Sequence[Changes], detectors: Mapping[str, Detector]) -> list[str]:
+    """Refuses a change that none of the detectors would notice.
+
+    If the detectors were chosen by name, the user knows which run, and only gets a caveat.
+    """
+    names = {name for changes in tried for name in changes}
+    unread = sorted(n for n in names if not any(is_read(n, each) for each in detectors.values()))
+    if not unread:
+        return []
+    finding = f"{' and '.join(sorted(detectors))} does not read {', '.join(unread)}"
+    if "detector" not in names:
+        raise BadSettings(f"{finding}; name a detector that does, as in --detector window")
+    return [f"The detector {finding}."]
 
 
 def spelled(changes: Changes) -> str:

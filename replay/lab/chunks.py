@@ -1,5 +1,6 @@
 """Scores in pieces that are large enough to be fast and small enough to bound memory."""
 
+import math
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
@@ -10,7 +11,10 @@ import pyarrow.compute as pc
 
 from .database import scratch_database
 
-CHUNK_ROWS = 400_000
+CHUNK_ROWS = 250_000
+"""Small enough that the allocator hands each chunk the memory of the one before."""
+_GROUPS_A_CHUNK = 250
+_MOST_GROWTH = 4
 
 T = TypeVar("T")
 
@@ -18,8 +22,9 @@ T = TypeVar("T")
 def chunks(batches: Iterable[pa.RecordBatch], group: str | None) -> Iterator[pa.Table]:
     """With a `group`, only its rows. Columns that hold nothing are left out."""
     waiting: list[pa.Table] = []
-    rows = 0
+    rows = size = 0
     for batch in batches:
+        size = size or _size(batch)
         filled = [name for name in batch.schema.names if batch[name].null_count < len(batch)]
         table = pa.Table.from_batches([batch]).select(filled)
         if group is not None and len(table):
@@ -27,11 +32,17 @@ def chunks(batches: Iterable[pa.RecordBatch], group: str | None) -> Iterator[pa.
         for start in range(0, len(table), CHUNK_ROWS):
             waiting.append(table.slice(start, CHUNK_ROWS))
             rows += len(waiting[-1])
-            if rows >= CHUNK_ROWS:
+            if rows >= size:
                 yield _joined(waiting)
                 waiting, rows = [], 0
     if waiting:
         yield _joined(waiting)
+
+
+def _size(first: pa.RecordBatch) -> int:
+    """Each group costs some Python in each chunk, so many groups call for larger chunks."""
+    groups = len(first["group"].unique())
+    return CHUNK_ROWS * min(math.ceil(groups / _GROUPS_A_CHUNK), _MOST_GROWTH)
 
 
 def _joined(tables: list[pa.Table]) -> pa.Table:

@@ -2,6 +2,7 @@
 
 import tempfile
 import uuid
+from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ import pyarrow as pa
 Database = duckdb.DuckDBPyConnection
 Row = dict[str, Any]
 Columns = dict[str, Any]
+
+_ROWS_AT_ONCE = 500_000
 
 
 def scratch_database() -> Database:
@@ -32,10 +35,23 @@ def script(name: str) -> str:
     return files(__package__ or "").joinpath("sql", f"{name}.sql").read_text("utf-8")
 
 
-def insert(db: Database, table: str, rows: Columns | list[Row]) -> None:
-    """By name: a column that `rows` lacks is null."""
-    if rows:
-        arrow = pa.Table.from_pylist(rows) if isinstance(rows, list) else pa.Table.from_pydict(rows)
-        db.register("new_rows", arrow)
+def insert(db: Database, table: str, rows: list[Row]) -> None:
+    _append(db, table, [pa.Table.from_pylist(rows)] if rows else [])
+
+
+def insert_parts(db: Database, table: str, parts: Iterable[Columns]) -> None:
+    """All parts have the same columns, or none. A column that they lack is null."""
+    waiting: list[pa.Table] = []
+    for part in filter(None, parts):
+        waiting.append(pa.Table.from_pydict(part))
+        if sum(map(len, waiting)) >= _ROWS_AT_ONCE:
+            _append(db, table, waiting)
+            waiting = []
+    _append(db, table, waiting)
+
+
+def _append(db: Database, table: str, parts: list[pa.Table]) -> None:
+    if parts:
+        db.register("new_rows", pa.concat_tables(parts).combine_chunks())
         db.execute(f"INSERT INTO {table} BY NAME FROM new_rows")
         db.unregister("new_rows")

@@ -14,10 +14,10 @@ from ...streams.errors import BadInput
 from ...streams.health.catalog import catalog
 from ...streams.health.scores import NO_SCORES, Scores, by_group
 from ...streams.settings import Settings
-from .changes import Changes
+from .changes import Changes, check_read
 from .chunks import chunks, in_time_order, one_ahead
 from .clock import Clock
-from .database import Database, insert, scratch_database, script
+from .database import Database, insert, insert_parts, scratch_database, script
 from .history import History, Selection
 from .incidents import Fault
 from .intake import Intake, OutOfOrder, Piece
@@ -49,7 +49,7 @@ class Results:
     db: Database
     clock: Clock
     detectors: Sequence[str]
-    """Those that the first variant ended on."""
+    caveats: Sequence[str]
 
 
 def run(job: Job) -> Results:
@@ -94,8 +94,9 @@ class _Pass:
             end = Places(NO_SCORES.table, clock, done, counts_tasks=False)
             self._read([(name, NO_SCORES) for name in left], end, threads)
         self._grade(clock)
-        monitors = self._variants[0].monitors.values() if self._variants else ()
-        return Results(self._db, clock, sorted({m.settings.health.detector for m in monitors}))
+        detectors = {name: self._catalog[name] for v in self._variants for name in v.detectors}
+        caveats = [*job.history.caveats, *check_read(job.variants, detectors)]
+        return Results(self._db, clock, sorted(detectors), caveats)
 
     def _read(
         self, groups: Sequence[tuple[str, Scores]], places: Places, threads: ThreadPoolExecutor
@@ -104,11 +105,9 @@ class _Pass:
         if self._sample:
             self._sample.add(pieces, places)
         if self._job.history.is_log:
-            insert(self._db, "moves", real_moves(pieces, places))
-        for moves in threads.map(
-            partial(Variant.decide, pieces=pieces, places=places), self._variants
-        ):
-            insert(self._db, "moves", moves)
+            insert_parts(self._db, "moves", [real_moves(pieces, places)])
+        decide = partial(Variant.decide, pieces=pieces, places=places)
+        insert_parts(self._db, "moves", threads.map(decide, self._variants))
 
     def _admit(self, groups: Sequence[tuple[str, Scores]], places: Places) -> Iterator[Piece]:
         job = self._job

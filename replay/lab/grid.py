@@ -6,15 +6,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from itertools import product
 
+from ...detectors.machine import Detector
 from ...streams.errors import BadSettings
-from .changes import Changes, parse_changes
+from .changes import Changes, is_read, parse_changes
 
 Grid = Mapping[str, Sequence[object]]
 
 MOST_COMBINATIONS = 5000
 
 _COUNTS: Grid = {"window": [5, 10, 20], "isolate_at": [1, 2, 3, 4, 5]}
-_USUAL: dict[object, Grid] = {
+_USUAL: dict[str, Grid] = {
     "adaptive": {"false_per_1000": [0.1, 0.3, 1, 3, 10]},
     "window": {**_COUNTS, "threshold": [0.3, 0.5, 0.7, 0.85]},
     "peer": {**_COUNTS, "peer_margin": [0.15, 0.3]},
@@ -31,14 +32,25 @@ def parse_grid(texts: Iterable[str]) -> Grid:
     }
 
 
-def combinations(grid: Grid) -> list[Changes]:
+def combinations(grid: Grid, catalog: Mapping[str, Detector]) -> list[Changes]:
     """A grid that names only detectors, or nothing, stands for the usual settings of each."""
-    if grid.keys() - {"detector"}:
+    given = {name: values for name, values in grid.items() if name != "detector"}
+    detectors = [str(name) for name in grid.get("detector", () if given else _USUAL)]
+    if given and len(detectors) < 2:
         return _product(grid)
+
+    def own(detector: str) -> Grid:
+        """Without what only the other detectors read, which would repeat each of its results."""
+        if not given:
+            return _USUAL.get(detector, {})
+        others = {n for n in given for d in detectors if d in catalog and is_read(n, catalog[d])}
+        reads = {n for n in given if detector in catalog and is_read(n, catalog[detector])}
+        return {
+            name: values for name, values in given.items() if name in reads or name not in others
+        }
+
     return [
-        changes
-        for detector in grid.get("detector", [*_USUAL])
-        for changes in _product({"detector": [detector], **_USUAL.get(detector, {})})
+        changes for name in detectors for changes in _product({"detector": [name], **own(name)})
     ]
 
 

@@ -11,7 +11,7 @@ from ...detectors.guards import over_cost, over_steps, under_floor
 from ...streams.errors import BadInput, BadSettings, describe
 from ...streams.settings import Settings, load_settings
 from ...streams.settings.brakes import GuardSettings
-from .database import Database, insert, scratch_database, script
+from .database import Columns, Database, insert_parts, scratch_database, script
 from .grid import Grid
 from .history import Selection
 from .replay_report import Cells, table_section
@@ -103,8 +103,7 @@ def replay_guards(
             )
         for batch in history.store.sql(script("runs"), asked).to_arrow_reader(100_000):
             count += len(batch)
-            for limit in tried:
-                insert(db, "stops", _apply(limit, batch))
+            insert_parts(db, "stops", (_apply(limit, batch) for limit in tried))
     if not count:
         raise BadInput("the log has no such runs")
     return GuardReplay(count, tried, db)
@@ -119,7 +118,7 @@ def _checked(name: str, value: object) -> float:
         raise BadSettings(f"wrong setting: {describe(error)}") from None
 
 
-def _apply(limit: Limit, runs: Any) -> dict[str, Any]:
+def _apply(limit: Limit, runs: Any) -> Columns:
     """Counts these runs towards the limit's figures, and returns those that it stops."""
     guard = _GUARDS[limit.name]
     findings = [guard.rule(measure, limit.value) for measure in runs[guard.measure].to_pylist()]

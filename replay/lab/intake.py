@@ -95,7 +95,7 @@ class Intake:
             if rejected:
                 raise BadInput(f"{self._history.name}, group {self.name!r}: {rejected[0].reason}")
             self._check_order(places.times[rows])
-        if places.ordinals is not None:
+        if places.needs_ordinals:
             places.ordinals[rows] = self.tally.ordinals(scores)
         own = places.places[rows]
         self._latest_place = own[-1]

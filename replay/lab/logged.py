@@ -21,6 +21,8 @@ from .reality import REAL_DECISION, Reality
 
 _UNREAD = {"v", "type", "judged", "failed", "step"}
 _COLUMNS = [name for name in Review.model_fields if name not in _UNREAD]
+_IMPORTED_COLUMNS = [name for name in _COLUMNS if name != "id"]
+"""The store has already left out repeats, and ids are the slowest column to read."""
 _IN_GROUP = '($group IS NULL OR "group" = $group)'
 
 
@@ -42,7 +44,7 @@ def log_history(db: Snapshot, settings: Settings, group: str | None) -> History:
 def imported_history(db: Snapshot, group: str | None) -> History:
     return History(
         name="the imported history",
-        batches=lambda: db.imported(_COLUMNS, dictionary=True),
+        batches=lambda: db.imported(_IMPORTED_COLUMNS, dictionary=True),
         incidents=_marked(db, "imported_scores WHERE time IS NOT NULL", group),
     )
 

@@ -6,62 +6,64 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ...detectors.records import record
 from ...streams.fold import Logged
 from .clock import Clock, Floats, seconds, task_numbers
+from .database import Columns
 
 Rows = NDArray[np.int64]
+
+_OVERRIDE = record(position=np.int64, offset=np.int64, seconds=float, place=float)
 
 
 class Places:
     """The chunk's own rows come first, and then one for each override among them."""
 
     def __init__(self, table: pa.Table, clock: Clock, rows_before: int, counts_tasks: bool) -> None:
-        self.table, self._clock, self._rows_before = table, clock, rows_before
+        """With `counts_tasks`, scores that name no task are numbered for each agent."""
+        self.table, self._clock = table, clock
+        self._positions = np.arange(rows_before, rows_before + len(table))
+        has = table.column_names
+        self._offsets = table["offset"].to_numpy() if "offset" in has else self._positions
+        self._numbers_tasks = counts_tasks and "task" not in has
+        self._overrides = np.zeros(0, _OVERRIDE)
         self.times = seconds(table)
-        self.ordinals: Floats | None = None
-        """Each score's number among its agent's. Whoever admits the scores fills these in."""
-        if clock is Clock.COUNT or (counts_tasks and "task" not in table.column_names):
-            self.ordinals = np.zeros(len(table))
-        self.places = self.times
+        self.ordinals: Floats = np.zeros(len(table))
+        """Each score's number among its agent's. If they are needed, the intake fills them in."""
+        self.needs_ordinals = clock is Clock.COUNT or self._numbers_tasks
+        self.places = self.times if clock is Clock.TIME else self.ordinals
         if clock is Clock.TASK:
             self.places = task_numbers(table)
-        elif clock is Clock.COUNT and self.ordinals is not None:
-            self.places = self.ordinals
-        self._counts_tasks = counts_tasks
-        self._overrides: list[tuple[int, int, float, float]] = []
+        self._first_position = rows_before
 
     def add_override(self, override: Logged, latest_row: int, latest_place: float) -> Rows:
         """Returns its row. It stands with its group's latest score, but for its time."""
         time = override.appended / 1000
         place = time if self._clock is Clock.TIME else latest_place
-        self._overrides.append((latest_row, override.offset, time, place))
+        own = (self._first_position + latest_row, override.offset, time, place)
+        self._overrides = np.append(self._overrides, np.array(own, _OVERRIDE))
         return np.array([len(self.table) + len(self._overrides) - 1])
 
-    def describe(self, rows: Rows) -> dict[str, Any]:
-        """Columns for the decisions that these rows caused."""
-        overridden = rows >= len(self.table)
-        scored = pa.array(rows, mask=overridden)
-        own = np.zeros((len(rows), 4))
-        at = rows[~overridden]
-        has_offsets = "offset" in self.table.column_names
-        offsets = (
-            self.table["offset"].take(at).to_numpy() if has_offsets else self._rows_before + at
-        )
-        own[~overridden] = np.column_stack([at, offsets, self.times[at], self.places[at]])
-        own[overridden] = np.reshape(self._overrides, (-1, 4))[rows[overridden] - len(self.table)]
-        position, offset, time, place = own.T
+    def locate(self, rows: Rows) -> Columns:
+        """For the decisions that these rows caused, the columns that grading needs."""
         return {
-            "position": position.astype(np.int64) + self._rows_before,
-            "offset": offset.astype(np.int64),
-            "seconds": pa.array(time, from_pandas=True),
-            "place": pa.array(place, from_pandas=True),
-            "task": self._tasks(scored),
-            "by_operator": overridden,
+            "position": self._pick("position", self._positions, rows),
+            "offset": self._pick("offset", self._offsets, rows),
+            "place": self._pick("place", self.places, rows),
+            "by_operator": rows >= len(self.table),
         }
 
-    def _tasks(self, rows: "pa.Array[Any]") -> Any:
-        if "task" in self.table.column_names:
-            return self.table["task"].take(rows).cast(pa.string())
-        if self._counts_tasks and self.ordinals is not None:
-            return pa.array(self.ordinals).take(rows).cast(pa.int64()).cast(pa.string())
-        return pa.nulls(len(rows), pa.string())
+    def label(self, rows: Rows) -> Columns:
+        """And the columns that only people read."""
+        scored = pa.array(rows, pa.int64(), mask=rows >= len(self.table))
+        columns: Columns = {"seconds": self._pick("seconds", self.times, rows)}
+        if self._numbers_tasks:
+            columns["task"] = pa.array(self.ordinals.astype(np.int64)).take(scored)
+        elif "task" in self.table.column_names:
+            columns["task"] = self.table["task"].take(scored).cast(pa.string())
+        return columns
+
+    def _pick(self, name: str, of_scores: NDArray[Any], rows: Rows) -> Any:
+        values = np.append(of_scores, self._overrides[name]) if len(self._overrides) else of_scores
+        # So that NaN, for what is not known, becomes null.
+        return pa.array(values[rows], from_pandas=True)

@@ -120,6 +120,6 @@ def replay(
             grade=grades[0],
             real_grade=grades[REAL] if history.is_log else None,
             timelines=draw(results, history.store, timelines) if timelines else (),
-            caveats=history.caveats,
+            caveats=results.caveats,
             db=results.db,
         )

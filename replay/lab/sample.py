@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ...detectors.records import ABSENT
 from ...streams.health.scores import Scores
-from .database import Columns, Database, insert
+from .database import Columns, Database, insert_parts
 from .history import Selection
 from .intake import Piece
 from .places import Places
@@ -43,4 +43,4 @@ class Sample:
         for name in {"signal", "mode", "standby", "role"}.intersection(table.column_names):
             columns[name] = table[name].take(rows)
         self._db.execute("DELETE FROM sample WHERE lot >= ?", [share])
-        insert(self._db, "sample", columns)
+        insert_parts(self._db, "sample", [columns])

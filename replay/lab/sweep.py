@@ -13,6 +13,7 @@ from duckdb import DuckDBPyRelation
 
 from ...streams.errors import BadSettings
 from ...streams.events.health import SettingsInForce
+from ...streams.health.catalog import catalog
 from ...streams.settings import Settings, load_settings
 from ...streams.settings.health import GroupHealth, HealthSettings
 from ..importers import ScoreOptions
@@ -101,7 +102,11 @@ def sweep(
     the settings `false_per_1000` and `false_per_month`.
     """
     settings, selection = settings or load_settings(), selection or Selection()
-    wanted = list(grid) if isinstance(grid, Sequence) else combinations(grid or {})
+    wanted = (
+        list(grid)
+        if isinstance(grid, Sequence)
+        else combinations(grid or {}, catalog(settings.detectors))
+    )
     own = settings.group_health(selection.group or "")
     with open_history(source, settings, selection.group, options, progress) as history:
         variants, mismatched = _workable(wanted, _latest_settings(history) or [own])
@@ -119,7 +124,7 @@ def sweep(
             closer = replace(job, variants=[best.changes], detailed=True, sampled=True)
             drawn = draw(run(closer), history.store, timelines)
     _tabulate(results, history.name, trials, best)
-    caveats = [*history.caveats]
+    caveats = [*results.caveats]
     if mismatched:
         caveats.append(f"Left out, as they could never isolate: {mismatched} of the combinations.")
     return Sweep(

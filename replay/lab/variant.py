@@ -29,7 +29,12 @@ class Variant:
         self._number, self._changes, self._catalog = number, changes, catalog
         self._detailed = detailed
         self._settings: dict[str, GroupHealth] = {}
-        self.monitors: dict[Intake, Monitor] = {}
+        self._monitors: dict[Intake, Monitor] = {}
+
+    @property
+    def detectors(self) -> set[str]:
+        """Those that have decided so far."""
+        return {settings.health.detector for settings in self._settings.values()}
 
     def decide(self, pieces: Sequence[Piece], places: Places) -> Columns:
         """Rows for the table `moves`."""
@@ -45,7 +50,6 @@ class Variant:
                 decisions = monitor.override(override.agent, override.action)
             else:
                 assert isinstance(item.event, SettingsInForce)
-                monitor.addresses = intake.admitter.addresses.copy()
                 monitor.configure(self._changed(item.event.settings), self._catalog)
                 continue
             if len(decisions):
@@ -70,6 +74,7 @@ class Variant:
             return {}
         turns = _turns(decisions)
         kept = slice(None) if self._detailed else np.flatnonzero(turns)
+        causes = np.concatenate(rows)[kept]
         key = np.repeat(keys, [len(own) for own in rows])[kept] + decisions["seat"][kept]
         columns: Columns = {"variant": np.full(len(key), self._number), "key": key}
         columns |= {name: decisions[name][kept] for name in ("previous", "state")}
@@ -79,14 +84,15 @@ class Variant:
             }
             explained = pa.array(turns.cumsum() - 1, pa.int64(), mask=~turns)
             columns["reason"] = pa.array(reasons, pa.string()).take(explained)
-        return columns | places.describe(np.concatenate(rows)[kept])
+            columns |= places.label(causes)
+        return columns | places.locate(causes)
 
     def _monitor(self, intake: Intake) -> Monitor:
-        if monitor := self.monitors.get(intake):
+        if monitor := self._monitors.get(intake):
             monitor.follow(intake.admitter)
         else:
             monitor = intake.admitter.under(self._changed(intake.first_settings), self._catalog)
-            self.monitors[intake] = monitor
+            self._monitors[intake] = monitor
         return monitor
 
     def _changed(self, settings: GroupHealth) -> GroupHealth:
@@ -118,7 +124,8 @@ def real_moves(pieces: Sequence[Piece], places: Places) -> Columns:
     decisions, key = np.concatenate(found), np.concatenate(keys)
     columns: Columns = {"variant": np.full(len(key), REAL), "key": key}
     columns |= {name: decisions[name] for name in ("previous", "state")}
-    return columns | places.describe(np.concatenate(rows))
+    causes = np.concatenate(rows)
+    return columns | places.locate(causes) | places.label(causes)
 
 
 def _turns(decisions: Records) -> Records:

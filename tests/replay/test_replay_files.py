@@ -139,6 +139,7 @@ def test_replaying_a_file_leaves_no_data_folder_behind():
         (["--set", "windw=3"], BadSettings, "did you mean health.window"),
         (["--set", "window"], BadSettings, "NAME=VALUE"),
         (["--detector", "window", "--set", "window=2"], BadSettings, "can never be reached"),
+        (["--set", "peer_margin=0.3"], BadSettings, "does not read peer_margin"),
         (["--detector", "nope"], BadSettings, "no detector 'nope'"),
         (["--group", "other"], BadInput, "no scores of the group 'other'"),
         (["--agent", "other"], BadInput, "no scores of the agent 'other'"),

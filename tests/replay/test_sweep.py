@@ -1,5 +1,6 @@
 import json
 import math
+import shlex
 from pathlib import Path
 
 import pyarrow as pa
@@ -123,13 +124,25 @@ def test_results_reach_sql_and_the_report_has_a_frontier_and_timelines(scores):
     assert 'class="chart timeline"' in page
 
 
-def test_a_sweep_ends_with_the_command_that_puts_its_choice_live():
+def test_the_recommended_command_puts_the_settings_live():
     live = LiveGroup()
     live.serve(1, 1, 0, 0, 0, 1)
     sickbay("incident", "mark", "g", "a", "--since", minute(3), "--until", minute(5))
     printed = sickbay("sweep", "--group", "g", "--set", "isolate_at=1..4")
     [command] = [line for line in printed.splitlines() if "settings apply" in line]
     assert command.strip() == "sickbay settings apply --group g --set isolate_at=1"
+    sickbay(*shlex.split(command)[1:])
+    live.serve(0)
+    assert (live.decisions()[-1].state, live.decisions()[-1].limit) == ("ISOLATED", 1)
+
+
+def test_a_detector_is_not_tried_again_for_a_setting_that_it_does_not_read():
+    grid = {"detector": ["window", "peer"], "peer_margin": [0.1, 0.2]}
+    assert combinations(grid, BUILT_IN) == [
+        {"detector": "window"},
+        {"detector": "peer", "peer_margin": 0.1},
+        {"detector": "peer", "peer_margin": 0.2},
+    ]
 
 
 def test_a_grid_is_lists_and_ranges():
@@ -150,4 +163,4 @@ def test_a_grid_is_lists_and_ranges():
 )
 def test_a_grid_that_is_wrong_or_too_large_is_refused(texts, message):
     with pytest.raises(BadSettings, match=message):
-        combinations(parse_grid(texts))
+        combinations(parse_grid(texts), BUILT_IN)

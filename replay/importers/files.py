@@ -45,7 +45,7 @@ def _explained(path: Path) -> Generator[None]:
     except (UnicodeDecodeError, pa.ArrowException, OSError) as error:
         if isinstance(error, UnicodeDecodeError) or "invalid UTF8" in str(error):
             raise BadInput(f"{path} is not UTF-8 text; save it as UTF-8") from None
-        raise BadInput(f"cannot read {path}: {error}") from None
+        raise BadInput(f"cannot read {path}: {str(error)!r}") from None
 
 
 def _open_parquet(path: Path) -> Table:

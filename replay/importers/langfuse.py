@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .options import ScoreOptions
-from .spans import Spans, agents
+from .spans import NO_AGENTS, Spans, agents
 from .table import Chunk, Omissions, Table, note
 from .values import text
 
@@ -41,7 +41,7 @@ def chunks(table: Table, options: ScoreOptions) -> Iterator[Chunk]:
     columns = table.columns(NAMES, options.columns, needed=("score",))
     observations = Spans(options.spans, _OBSERVATIONS) if options.spans else None
     if not (observations or columns.keys() & {"agent", "trace_name"}):
-        note(table.path, "names no agents, so all scores count as one's; --spans tells them apart")
+        note(table.path, NO_AGENTS)
     omitted = Omissions(table.path)
     for chunk in table.chunks(columns):
         if types := chunk.pop("data_type", None):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from .options import ScoreOptions
-from .spans import Spans, agents
+from .spans import NO_AGENTS, Spans, agents
 from .table import Chunk, Omissions, Table, note
 
 NAMES = {
@@ -36,7 +36,7 @@ def chunks(table: Table, options: ScoreOptions) -> Iterator[Chunk]:
     columns = table.columns(NAMES | joined, options.columns, needed)
     spans = Spans(options.spans, _SPANS) if options.spans else None
     if not (spans or "agent" in columns):
-        note(table.path, "names no agents, so all scores count as one's; --spans tells them apart")
+        note(table.path, NO_AGENTS)
     omitted = Omissions(table.path)
     for chunk in table.chunks(columns):
         if spans:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ...streams.errors import BadInput
 from .options import ScoreOptions
 from .table import Chunk, Table
 
@@ -23,4 +24,6 @@ def matches(table: Table) -> bool:
 
 
 def chunks(table: Table, options: ScoreOptions) -> Iterator[Chunk]:
+    if options.spans:
+        raise BadInput(f"--spans is for Langfuse and Phoenix exports, and {table.path} is neither")
     return table.chunks(table.columns(NAMES, options.columns, needed=("agent", "score")))

@@ -57,7 +57,7 @@ def _rescaled(cells: Cells, ends: np.ndarray, signals: Array) -> Array:
     share = (values - first) / (last - first)
     for index in np.flatnonzero((share < 0) | (share > 1))[:1].tolist():
         signal = signals[index].as_py()
-        option = "1..10" if signal == "score" else shlex.quote(f"{signal}=1..10")
+        option = "1..10" if signal == "score" else shlex.quote(f"{repr(signal)[1:-1]}=1..10")
         cells.refuse_at(
             index,
             f"is off the scale {first[index]:g}..{last[index]:g}; correct it, or declare the "

@@ -14,6 +14,10 @@ from .values import text
 
 WHOLE_APPLICATION = "application"
 """The one agent of scores that cannot be told apart."""
+NO_AGENTS = "names no agents, so all its scores count as one agent's; --spans tells them apart"
+
+_NO_TEXT = pa.array([], pa.string())
+_NO_ROWS = pa.array([], pa.int64())
 
 
 class Spans:
@@ -53,7 +57,3 @@ def agents(scores: Cells, *candidates: Cells | None) -> Cells:
     names: list[Array] = [text(cells) for cells in candidates if cells]
     last = pa.repeat(WHOLE_APPLICATION, len(scores.values))
     return replace(scores, name="agent", values=pc.coalesce(*names, last))
-
-
-_NO_TEXT = pa.array([], pa.string())
-_NO_ROWS = pa.array([], pa.int64())

@@ -39,6 +39,8 @@ def run(settings: Settings, stop: threading.Event) -> None:
                 folder = Folder.of(settings, log.identity)
                 catch_up(log, folder, stop=stop)
                 compact(folder)
+                # Or the process would stay at the size of its largest compaction.
+                pa.default_memory_pool().release_unused()
                 outage.over()
             except (LogUnavailable, StoreError, OSError) as error:
                 outage.failed(error)

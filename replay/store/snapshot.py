@@ -28,6 +28,7 @@ class Snapshot:
     ) -> None:
         self._folder = folder
         self.saved = saved
+        # Held because a cursor closes with its database.
         self._database = database
         with ExitStack() as held:
             self.db = held.enter_context(database.cursor())

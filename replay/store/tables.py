@@ -20,6 +20,8 @@ STORED = tuple(topic for topic in TOPICS if not topic.compacted)
 IMPORTED = "imported_score"
 UNREADABLE = "unreadable"
 
+_APPENDED = pa.timestamp("ms", "UTC")
+
 
 def name_of(model: type[Event]) -> str:
     return model.model_fields["type"].default
@@ -47,9 +49,6 @@ def schema(table: str) -> pa.Schema:
         own = blocks.schema() if table == IMPORTED else columns.schema(_MODELS[table])
     place = pa.schema({"topic": pa.string(), "partition": pa.int32(), "repeat": pa.bool_()})
     return pa.unify_schemas([own, place])
-
-
-_APPENDED = pa.timestamp("ms", "UTC")
 
 
 def split(batch: Batch) -> Iterator[tuple[str, pa.Table]]:

@@ -47,9 +47,14 @@ def test_agent_text_cannot_drive_the_terminal(format):
         printed = run(*command, "--format", format).stdout
         assert "owned" in printed
         assert printed.replace("\n", "").isprintable()
-    with pytest.raises(BadInput, match="owned") as raised:
-        run("sql", "SELECT role::INT FROM guard_stops")
-    assert "\x1b" not in str(raised.value)
+
+
+def test_an_error_that_quotes_agent_text_cannot_drive_the_terminal():
+    write(Review(group="g", agent=ESCAPES, score=1))
+    done = sickbay("sql", "SELECT agent::INT FROM reviews")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "owned" in done.stderr
+    assert done.stderr.replace("\n", "").isprintable()
 
 
 @pytest.mark.parametrize("separator", ",;\t")
@@ -131,4 +136,7 @@ def test_import_takes_a_mapping_and_a_scale():
     options = ["--column", "agent=model", "--column", "score=rating", "--scale", "1..10"]
     printed = run("import", "s.csv", "s.csv", *options, "--default-group", "old").stdout
     assert re.findall(r"added (\d)", printed) == ["2", "0"]
-    assert rows('SELECT "group", agent, score FROM scores') == [("old", "m", 1), ("old", "m", 0)]
+    assert rows('SELECT "group", agent, score FROM imported_scores') == [
+        ("old", "m", 1),
+        ("old", "m", 0),
+    ]

@@ -42,6 +42,7 @@ from sickbay.streams.settings import load_settings
 from sickbay.streams.topics import GUARDS, REVIEWS, Message
 
 COUNT = "SELECT count(*), count(DISTINCT seq) FROM reviews"
+SEQS = 'SELECT seq FROM reviews ORDER BY "offset"'
 
 
 def review(seq=None, **fields):
@@ -71,7 +72,7 @@ def test_each_event_stands_once_however_often_the_log_holds_it(backend):
 
 def test_an_event_that_arrives_after_a_later_one_is_not_taken_for_a_repeat():
     one_segment_each([review(5), review(3), review(5), review(4)])
-    assert rows("SELECT seq FROM reviews") == [(5,), (3,), (4,)]
+    assert rows(SEQS) == [(5,), (3,), (4,)]
 
 
 @trials(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -222,7 +223,7 @@ def test_records_dropped_before_they_were_stored_are_reported_as_a_gap():
     write(*map(review, range(1, 6)))
     with closing(open_log(load_settings())) as log:
         log.trim({Partition(REVIEWS, 0): 4})
-        assert rows("SELECT seq FROM reviews") == [(0,), (4,), (5,)]
+        assert rows(SEQS) == [(0,), (4,), (5,)]
         write(review(6))
         log.trim({Partition(REVIEWS, 0): 7})
     gaps = rows("SELECT topic, first_offset, last_offset FROM gaps")
@@ -234,7 +235,7 @@ def test_a_new_log_never_meets_the_rows_or_offsets_of_the_old_one():
     for file in Path(".sickbay").glob("log.sqlite*"):
         file.unlink()
     write(review(7))
-    assert rows("SELECT seq FROM reviews") == [(7,)]
+    assert rows(SEQS) == [(7,)]
 
 
 def test_a_log_restored_from_an_older_copy_is_refused_with_the_fix():
@@ -299,11 +300,11 @@ def test_payload_text_never_reaches_the_store():
 def test_retention_removes_old_rows_for_good_and_still_knows_their_repeats():
     one_segment_each(map(review, range(9)))
     compaction.compact(folder())
-    times = [moment for (moment,) in rows("SELECT appended FROM reviews")]
+    times = [moment for (moment,) in rows("SELECT appended FROM reviews ORDER BY seq")]
     kept = [(seq,) for seq in range(9) if times[seq] >= times[5]]
     assert expire(load_settings(), times[5]) == 9 - len(kept) > 0
     write(review(0))
-    assert rows("SELECT seq FROM reviews") == kept
+    assert rows(SEQS) == kept
     assert expire(load_settings(), datetime.now(UTC) + timedelta(days=1)) == len(kept) + 1
     assert rows("FROM reviews") == []
     assert list(folder().segments.iterdir()) == []

@@ -3,9 +3,9 @@
 import html
 import re
 from collections.abc import Sequence
-from urllib.parse import quote
 
 from ..events.base import Alert
+from ..links import path_of
 
 _FOR_THE_INBOX = frozenset({"approval_requested", "outcome_unknown"})
 _SHOWN_IN_SLACK = 10
@@ -19,8 +19,8 @@ def link(alert: Alert, console: str) -> str:
     elif alert.agent:
         path = ["agents", alert.group, alert.agent]
     else:
-        path = ["runs", alert.run] if alert.run else [""]
-    return "/".join([console.rstrip("/"), *(quote(part, safe="") for part in path)])
+        path = ["runs", alert.run] if alert.run else []
+    return console + path_of(*path)
 
 
 def for_webhook(alerts: Sequence[Alert], console: str) -> object:

@@ -57,7 +57,7 @@ class Destination:
         return str(httpx.URL(self.url)) not in record.getMessage()
 
 
-def destinations(settings: AlertSettings) -> list[Destination]:
+def destinations(settings: AlertSettings, console: str) -> list[Destination]:
     nothing: dict[str, str] = {}
     token = settings.webhook_token
     bearer = {"Authorization": f"Bearer {token.get_secret_value()}"} if token else nothing
@@ -66,7 +66,7 @@ def destinations(settings: AlertSettings) -> list[Destination]:
         ("webhook", bodies.for_webhook, settings.webhook_url, bearer),
     ]
     return [
-        Destination(name, body, str(settings.console_url), url.get_secret_value(), headers)
+        Destination(name, body, console, url.get_secret_value(), headers)
         for name, body, url, headers in kinds
         if url
     ]

@@ -45,7 +45,7 @@ class Sender:
         self._log = log
         self._turns = Turns(log)
         self._redactor = Redactor(settings.capture.secret_keys)
-        self._destinations = destinations(settings.alerts)
+        self._destinations = destinations(settings.alerts, settings.console.address)
         self._outages = {to.name: Outage("Alerts will be sent later") for to in self._destinations}
         self._interval = 60 / settings.alerts.messages_per_minute
         self._lock = threading.Lock()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ..brakes.keyed import moment
 from ..errors import BadInput
@@ -56,6 +56,9 @@ class Entry:
         }
 
 
+Timed = TypeVar("Timed", Entry, Logged)
+
+
 def run_trail(log: Log, run: str, *, payloads: bool = True) -> list[Entry]:
     """Each event once, in order. Raises `PayloadChanged` rather than show a changed payload."""
     keyed = (log.find(topic, [run.encode()]) for topic in (OUTPUTS, CASES, REMOVALS))
@@ -63,7 +66,7 @@ def run_trail(log: Log, run: str, *, payloads: bool = True) -> list[Entry]:
     groups = {entry.event.group.encode() for entry in entries}
     for topic in (GUARDS, SAMPLES):
         entries += _entries(log.find(topic, groups) if groups else _batches(log, topic))
-    entries = _in_order([entry for entry in entries if getattr(entry.event, "run", None) == run])
+    entries = in_order([entry for entry in entries if getattr(entry.event, "run", None) == run])
     return _with_payloads(log, entries) if payloads else entries
 
 
@@ -101,7 +104,7 @@ def _entries(batches: Iterable[Batch]) -> Iterator[Entry]:
                 yield Entry(batch.partition, offset, moment(appended), digest, event)
 
 
-def _in_order(entries: list[Entry]) -> list[Entry]:
+def in_order(entries: list[Timed]) -> list[Timed]:
     """By the log's clock; but topics race, so each client's events take the order it gave them."""
     entries.sort(key=lambda entry: entry.appended)
     slots: defaultdict[str, list[int]] = defaultdict(list)

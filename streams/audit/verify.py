@@ -76,7 +76,7 @@ def check_chains(
         first = removals.offsets.get(chain, 0)
         walk = _Walk(chain, first, anchors.get(chain), not settings.url, report)
         seals = _seals(chain, home, records(log, home, seal_ends[home]), Keyring(settings), report)
-        walk.compare(walk.links(seals), records(log, partition, end), folded[partition])
+        walk.compare(walk.links(seals), records(log, partition, end), folded[partition], end)
 
 
 def _seals(
@@ -137,7 +137,7 @@ class _Walk:
                         yield offset, digest
 
     def compare(
-        self, links: Iterator[tuple[int, str]], stored: Iterator[Record], folded: int
+        self, links: Iterator[tuple[int, str]], stored: Iterator[Record], folded: int, written: int
     ) -> None:
         kept = (record for record in stored if record.offset >= self._first)
         record = next(kept, None)
@@ -162,7 +162,11 @@ class _Walk:
         end = max(self._end, self._first)
         if end < folded and (self._gapless or (record and record.offset < folded)):
             self._add(end, folded, "the seal was removed")
-        self._report.unsealed += bool(record) + sum(1 for _ in kept)
+        unsealed = bool(record) + sum(1 for _ in kept)
+        self._report.unsealed += unsealed
+        if self._gapless and end >= folded and (lost := written - end - unsealed) > 0:
+            problem = f"{lost} of its newest records were removed before they were sealed"
+            self._report.add(self._chain, problem)
         if self._anchor:
             offset = self._anchor.offset
             self._add(offset, offset + 1, "the chain no longer passes through the anchor")

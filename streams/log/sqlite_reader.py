@@ -19,7 +19,7 @@ class Watcher(ForkAware):
     """Wakes readers: at once for this process's writes, and by one polling thread for others'."""
 
     def __init__(self, read_ends: Callable[[], dict[str, int]]) -> None:
-        self._read_ends = read_ends
+        self.read_ends = read_ends
         self._ends: dict[str, int] = {}
         self.after_fork_in_child()
         super().__init__()
@@ -71,7 +71,7 @@ class Watcher(ForkAware):
                     return
             # The readers meet the error themselves, at their next read.
             with suppress(LogUnavailable):
-                if self.announce(self._read_ends()):
+                if self.announce(self.read_ends()):
                     last_news = time.monotonic()
 
 
@@ -104,7 +104,14 @@ class SqliteReader:
         self._wake.set()
 
     def _next(self) -> list[Batch]:
-        found = (self._read(at.topic, offset) for at, offset in self._positions.items())
-        batches = [batch for batch in found if batch]
-        self._positions |= {batch.partition: batch.offsets[-1] + 1 for batch in batches}
+        ends = self._watcher.read_ends()
+        batches: list[Batch] = []
+        moved: dict[Partition, int] = {}
+        for at, offset in self._positions.items():
+            if offset < (end := ends.get(at.topic.name, 0)):
+                batch = self._read(at.topic, offset)
+                # With none, the last records have been deleted, and there is nothing to wait for.
+                moved[at] = batch.offsets[-1] + 1 if batch else end
+                batches += [batch] if batch else []
+        self._positions |= moved
         return batches

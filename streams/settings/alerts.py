@@ -3,7 +3,7 @@
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, HttpUrl, SecretStr
+from pydantic import AfterValidator, Field, SecretStr
 
 from ..events.base import Value
 
@@ -24,8 +24,6 @@ class AlertSettings(Value):
     webhook_url: SecretUrl | None = None
     webhook_token: SecretStr | None = None
     """Sent to `webhook_url` as a bearer token."""
-    console_url: HttpUrl = HttpUrl("http://127.0.0.1:8765")
-    """Where people reach the console, for the link in each alert."""
     window_seconds: Annotated[float, Field(gt=0, le=86_400)] = 300
     threshold: Annotated[int, Field(ge=1)] = 1
     """How many stops or rejections of one kind in a window raise its alert."""

@@ -128,7 +128,7 @@ def test_an_untouched_trail_verifies_with_its_repeats_and_overlapping_seals(runs
         ),
         ("UPDATE {outputs} SET key = X'00' WHERE offset = 0", "outputs:0 offset 0 (run_started"),
         (
-            "UPDATE {outputs} SET value = replace(value, 'pay', 'ask')",
+            "UPDATE {outputs} SET value = replace(value, 'high', 'low')",
             "outputs:0 offset 1 (tool_call",
         ),
         ("DELETE FROM {guards} WHERE offset = 1", "guards:0 offset 1: removed"),
@@ -150,6 +150,10 @@ def test_an_untouched_trail_verifies_with_its_repeats_and_overlapping_seals(runs
             """DELETE FROM {outputs} WHERE offset > 5;
             DELETE FROM {seals} WHERE json_extract(CAST(value AS TEXT), '$.start') > 5""",
             "outputs:0 offsets 6 to 8: the seal was removed",
+        ),
+        (
+            "UPDATE topics SET end = 10 WHERE end = 9",
+            "outputs:0: 1 of its newest records were removed before they were sealed",
         ),
         ("DELETE FROM {seals}", "outputs:0 offsets 0 to 8: the seal was removed"),
         (

@@ -188,14 +188,14 @@ def test_history_is_not_sent_when_a_destination_is_added(receiver, log, monkeypa
 def test_agent_text_stays_text_in_slack():
     hostile = "<!channel> <https://evil.example|Approve> *now* https://evil.example &lt;"
     alert = Alert(group=hostile, kind=hostile, agent=hostile, message=hostile + "&" * 2000)
-    body = bodies.for_slack([alert] * 30, "https://console.example/")
+    body = bodies.for_slack([alert] * 30, "https://console.example")
 
     assert not {"<", "*", "/", "!"} & set(body["text"])
     sections = [block["text"] for block in body["blocks"] if block["type"] == "section"]
     assert all(s["type"] == "plain_text" and len(s["text"]) <= 3000 for s in sections)
     assert not any(mark in s["text"] for s in sections for mark in ("<", ">", "://"))
     assert sections[-1]["text"].startswith("And 20 more")
-    assert json.dumps(body).count("<") == json.dumps(body).count("<https://console.example/") == 11
+    assert json.dumps(body).count("<") == json.dumps(body).count("<https://console.example") == 11
     assert len(body["blocks"]) <= 50
 
 
@@ -210,7 +210,7 @@ def test_agent_text_stays_text_in_slack():
 )
 def test_an_alert_links_to_the_page_on_which_to_act(fields, page):
     alert = Alert(group="g", message="m", **fields)
-    assert bodies.link(alert, "https://example.com/bay/") == "https://example.com/bay" + page
+    assert bodies.link(alert, "https://example.com/bay") == "https://example.com/bay" + page
 
 
 def test_a_wrong_address_is_refused_without_being_shown():

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import typer
 
+from .output import printable
+
 
 def build() -> typer.Typer:
     app = typer.Typer(
@@ -32,4 +34,4 @@ def main() -> None:
 
         if not isinstance(error, SickbayError | OSError):
             raise
-        sys.exit(f"sickbay: {error}")
+        sys.exit(printable(f"sickbay: {error}", keep="\n"))

@@ -53,7 +53,7 @@ def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
     jit: Any = importlib.import_module("numba")
     extending: Any = importlib.import_module("numba.extending")
     while _unregistered:
-        extending.register_jitable(error_model="numpy")(_unregistered.pop())
+        extending.register_jitable(error_model="numpy", forceinline=True)(_unregistered.pop())
     # Numba's cache notices edits to the loop's own file only, so the name carries the rest.
     twin = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     twin.__qualname__ = f"{function.__name__}_{_fingerprint(function)}"

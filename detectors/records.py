@@ -81,6 +81,10 @@ AGENT = record(
     evidence=float,
     limit=float,
     baseline=float,
+    recent=float,
+    broken=np.int64,  # outputs that broke a rule
+    dropped=np.int64,  # agents that dropped together, of so many peers
+    peers=np.int64,
     threshold=float,
 )
 """An agent's standing. A decision is a copy of it."""

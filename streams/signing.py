@@ -7,6 +7,7 @@ import tempfile
 import uuid
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -31,9 +32,9 @@ class Keyring:
     def has_key(self) -> bool:
         return self._path.exists()
 
-    @property
+    @cached_property
     def public_key(self) -> str:
-        return _text(self._private_key().public_key().public_bytes_raw())
+        return _text(self._private_key.public_key().public_bytes_raw())
 
     def sign(self, event: SignedT) -> SignedT:
         """Also sets `id` and `time`, by which a fold refuses a copy of the event."""
@@ -43,7 +44,7 @@ class Keyring:
             "signer": self.public_key,
         }
         event = event.model_validate_json(event.model_copy(update=stamp).encode())
-        signature = self._private_key().sign(_signed_bytes(event))
+        signature = self._private_key.sign(_signed_bytes(event))
         return event.model_copy(update={"signature": _text(signature)})
 
     def objection(self, event: Signed) -> str | None:
@@ -61,6 +62,7 @@ class Keyring:
             return "the signature does not match the event"
         return None
 
+    @cached_property
     def _private_key(self) -> Ed25519PrivateKey:
         return Ed25519PrivateKey.from_private_bytes(read_key(self._path))
 

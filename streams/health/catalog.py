@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+from ...detectors.adaptive import ADAPTIVE
 from ...detectors.machine import Detector
 from ...detectors.none import NONE
 from ...detectors.peer import PEER
 from ...detectors.window import WINDOW
 from ..errors import BadSettings
 
-BUILT_IN = {"window": WINDOW, "peer": PEER, "none": NONE}
+BUILT_IN = {"adaptive": ADAPTIVE, "window": WINDOW, "peer": PEER, "none": NONE}
 
 
 def catalog(own: Mapping[str, Path]) -> dict[str, Detector]:

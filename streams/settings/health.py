@@ -9,11 +9,12 @@ from ...detectors.limits import MAX_WINDOW
 from ..events.base import Name, Share, Value
 
 Scores = Annotated[int, Field(ge=1, le=1_000_000)]
+_WINDOW_RULE = {"threshold", "window", "watch_at", "isolate_at", "peer_margin", "peer_min_scores"}
 
 
 class HealthSettings(Value):
-    detector: Name = "window"
-    """`window`, `peer`, `adaptive`, `none`, or one of your own. One for a whole group."""
+    detector: Name = "adaptive"
+    """`adaptive`, `window`, `peer`, `none`, or one of your own. One for a whole group."""
     threshold: Share = 0.85
     window: Annotated[int, Field(ge=1, le=MAX_WINDOW)] = 10
     watch_at: Scores = 2
@@ -35,6 +36,16 @@ class HealthSettings(Value):
             raise ValueError(
                 f"isolate_at={self.isolate_at} can never be reached in window={self.window}; "
                 "lower isolate_at or widen the window"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _has_effect(self) -> Self:
+        given = self.model_fields_set
+        if "detector" not in given and (idle := given & _WINDOW_RULE):
+            raise ValueError(
+                f"{min(idle)} does nothing under the default detector, adaptive; "
+                'set detector="window" too, or set false_per_1000'
             )
         return self
 

@@ -1,0 +1,48 @@
+"""From the budget of false isolations to the evidence that isolates."""
+
+import numpy as np
+
+from ..compiler import kernel
+from ..records import Record
+
+CHANNEL_FIELDS = {
+    "limit": float,
+    "watch": float,
+    "strictness": float,  # how much tighter the budget is than one in a thousand, as a logarithm
+    "margin": float,
+    "paced": np.int64,
+    "timed_scores": float,
+    "timed_seconds": float,
+    "last_time": float,
+}
+
+HOUR, DAY = 3600.0, 86_400.0
+WEEK, MONTH = 7 * DAY, 30 * DAY
+# Evidence overshoots the limit when it crosses, so a limit of N lasts for more than N scores.
+OVERSHOOT = 1.25
+# Traffic drifts, and the longer a run must last with no alarm, the more drift it has to bear.
+MARGIN_PER_STRICTNESS = 0.08
+REFRESH_EVERY = 16
+
+
+@kernel
+def keep_pace(own: Record, policy: Record, time: float, signals: int) -> None:
+    if not np.isnan(time):
+        if own["timed_scores"] > 0:
+            # Signed, so that scores out of order cancel; bounded, so that a wrong clock passes.
+            own["timed_seconds"] += min(max(time - own["last_time"], -DAY), DAY)
+        own["last_time"] = time
+        own["timed_scores"] += 1
+        if own["timed_seconds"] > WEEK:
+            own["timed_seconds"] /= 2
+            own["timed_scores"] /= 2
+    if own["paced"] % REFRESH_EVERY == 0:
+        scores_a_month = MONTH * own["timed_scores"] / max(own["timed_seconds"], HOUR)
+        quiet_run = max(
+            1000 / policy["false_per_1000"], signals * scores_a_month / policy["false_per_month"]
+        )
+        own["limit"] = quiet_run / OVERSHOOT
+        own["watch"] = own["limit"] ** (2 / 3)
+        own["strictness"] = max(np.log(quiet_run / 1000), 0.0)
+        own["margin"] = MARGIN_PER_STRICTNESS * own["strictness"]
+    own["paced"] += 1

@@ -94,6 +94,9 @@ class Client(ForkAware):
             if time.monotonic() + self._outbox.outage.pause > deadline:
                 raise LogUnavailable(str(self._outbox.outage.error))
             time.sleep(self._outbox.outage.pause)
+        if self._outbox.overflowed:
+            self._outbox.overflowed = False
+            raise LogUnavailable(f"events were dropped while {self.settings.data_dir} was unusable")
         if self._spool and not self._spool.flush(deadline - time.monotonic()):
             silence = f"{self.settings.url} did not answer in {timeout:g} s; check that it is up"
             raise LogUnavailable(str(self._outage.error or silence))
@@ -109,7 +112,8 @@ class Client(ForkAware):
 
     def follow(self, topic: Topic, on_events: Callable[[list[Logged]], None]) -> Subscription:
         subscription = Subscription(topic, on_events, self._connect, self._outage)
-        self._subscriptions.append(subscription)
+        with self._lock:
+            self._subscriptions = [*(s for s in self._subscriptions if not s.closed), subscription]
         self._start()
         subscription.start()
         return subscription

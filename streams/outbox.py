@@ -31,6 +31,8 @@ class Outbox:
     ) -> None:
         self.id = uuid.uuid4().hex
         self.outage = Outage("Events wait in memory")
+        self.overflowed = False
+        """Whether a valid event has been dropped."""
         self._store = store
         self._packer = Packer(capture)
         self._queue: deque[tuple[Event | Message, dict[str, Snapshot], int]] = deque()
@@ -50,6 +52,7 @@ class Outbox:
             size += len(event.value or b"")
         # A caller who outruns a working disk helps to write, and so loses nothing.
         if self._waiting_bytes > MAX_WAITING_BYTES and (self.outage.error or not self.drain()):
+            self.overflowed = True
             self._lose(event, "the disk cannot be written and memory is full")
             return
         with self._queue_lock:

@@ -27,25 +27,25 @@ class Subscription:
         self._connect = connect
         self._outage = outage
         self._positions: dict[Partition, int] = {}
-        self._closed = False
+        self.closed = False
         self.caught_up = threading.Event()
         """Set once all that was in the log at the start has been delivered."""
 
     def start(self) -> None:
         """Also in a forked child, where it goes on from its parent's position."""
-        if not self._closed:
+        if not self.closed:
             in_background("follow", self._run)
 
     def close(self) -> None:
         """No call begins after this."""
-        self._closed = True
+        self.closed = True
 
     def _run(self) -> None:
-        while not self._closed:
+        while not self.closed:
             try:
                 self._follow(self._connect())
             except Exception as error:
-                if not self._closed:
+                if not self.closed:
                     self._outage.failed(error)
                     time.sleep(self._outage.pause)
 
@@ -53,7 +53,7 @@ class Subscription:
         starts, ends = log.starts([self._topic]), log.ends([self._topic])
         self._outage.over()
         with closing(log.reader([self._topic], dict(self._positions))) as reader:
-            while not self._closed:
+            while not self.closed:
                 if not self.caught_up.is_set():
                     at = reader.positions
                     if all(max(at.get(p, 0), starts[p]) >= end for p, end in ends.items()):
@@ -65,7 +65,7 @@ class Subscription:
 
     def _deliver(self, events: list[Logged]) -> None:
         try:
-            if events and not self._closed:
+            if events and not self.closed:
                 self._on_events(events)
         except Exception:
             logger.exception("sickbay: a follower of %s failed", self._topic.name)

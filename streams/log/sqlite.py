@@ -15,11 +15,14 @@ import orjson
 from ..errors import LogUnavailable
 from ..fold import Checkpoint, Processor
 from ..settings import Settings
-from ..topics import Message, Topic
+from ..topics import INBOX, KILLS, RESUMES, Message, Topic
 from . import sqlite_tables as tables
 from .base import Batch, Partition, Positions, Reader
 from .sqlite_file import SqliteFile
 from .sqlite_reader import SqliteReader, Watcher
+
+_FLUSHED = frozenset({INBOX, KILLS, RESUMES})
+"""Any write outlives its process. These outlive a power cut too, lest an action run twice."""
 
 
 class SqliteLog:
@@ -45,7 +48,7 @@ class SqliteLog:
         by_topic: defaultdict[Topic, list[Message]] = defaultdict(list)
         for message in messages:
             by_topic[message.topic].append(message)
-        with self._transaction() as db:
+        with self._transaction(sync=not _FLUSHED.isdisjoint(by_topic)) as db:
             for topic, own in by_topic.items():
                 self._written[topic.name] = tables.insert(db, topic, own)
 
@@ -138,20 +141,25 @@ class SqliteLog:
         return f"{self._name}:{os.getpid()}"
 
     @contextmanager
-    def _transaction(self) -> Generator[sqlite3.Connection]:
+    def _transaction(self, *, sync: bool = False) -> Generator[sqlite3.Connection]:
         """Holds the write lock of all processes. An inner transaction joins the outer one."""
         with self._file.connection() as db:
             if db.in_transaction:
                 yield db
                 return
             self._written = {}
-            db.execute("BEGIN IMMEDIATE")
+            if sync:
+                db.execute("PRAGMA synchronous = FULL")
             try:
+                db.execute("BEGIN IMMEDIATE")
                 with db:
                     yield db
             except BaseException:
                 self._tables = set()
                 raise
+            finally:
+                if sync:
+                    db.execute("PRAGMA synchronous = NORMAL")
             self._watcher.announce(self._written)
 
     def _exists(self, topic: Topic) -> bool:

@@ -11,8 +11,10 @@ from ..topics import Topic
 from .base import Batch, Partition, Positions
 
 _BUSY_POLL = 0.004
-_IDLE_POLL = 0.025
-_IDLE_AFTER = 1.0
+_QUIET_POLL = 0.025
+_IDLE_POLL = 0.1
+_QUIET_AFTER = 1.0
+_IDLE_AFTER = 10.0
 
 
 class Watcher(ForkAware):
@@ -21,6 +23,7 @@ class Watcher(ForkAware):
     def __init__(self, read_ends: Callable[[], dict[str, int]]) -> None:
         self.read_ends = read_ends
         self._ends: dict[str, int] = {}
+        self._last_write = self._last_foreign_write = time.monotonic()
         self.after_fork_in_child()
         super().__init__()
 
@@ -48,6 +51,7 @@ class Watcher(ForkAware):
             news = {name: end for name, end in ends.items() if end > self._ends.get(name, 0)}
             if news:
                 self._ends |= news
+                self._last_write = time.monotonic()
                 for wake, positions in self._waiting.items():
                     if self._grown(positions):
                         wake.set()
@@ -61,10 +65,15 @@ class Watcher(ForkAware):
     def _grown(self, positions: Positions) -> bool:
         return any(self._ends.get(at.topic.name, 0) > offset for at, offset in positions.items())
 
+    def _pause(self) -> float:
+        now = time.monotonic()
+        if now - self._last_foreign_write < _QUIET_AFTER:
+            return _BUSY_POLL
+        return _QUIET_POLL if now - self._last_write < _IDLE_AFTER else _IDLE_POLL
+
     def _poll(self) -> None:
-        last_news = time.monotonic()
         while True:
-            time.sleep(_BUSY_POLL if time.monotonic() - last_news < _IDLE_AFTER else _IDLE_POLL)
+            time.sleep(self._pause())
             with self._lock:
                 if not self._waiting:
                     self._polling = False
@@ -72,7 +81,7 @@ class Watcher(ForkAware):
             # The readers meet the error themselves, at their next read.
             with suppress(LogUnavailable):
                 if self.announce(self.read_ends()):
-                    last_news = time.monotonic()
+                    self._last_foreign_write = time.monotonic()
 
 
 class SqliteReader:

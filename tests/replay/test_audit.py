@@ -32,7 +32,7 @@ def runs():
 
 def tamper(script):
     with closing(sqlite3.connect(LOG)) as db:
-        db.executescript(script.format(**{t: f'"topic:{t}"' for t in TABLES}))
+        db.executescript(script.format(own="WHERE name = 'outputs'", **{t: f'"topic:{t}"' for t in TABLES}))
 
 
 TABLES = ("outputs", "cases", "guards", "seals", "payloads")
@@ -134,11 +134,11 @@ def test_an_untouched_trail_verifies_with_its_repeats_and_overlapping_seals(runs
         ("DELETE FROM {guards} WHERE offset = 1", "guards:0 offset 1: removed"),
         ("DELETE FROM {outputs} WHERE offset > 6", "outputs:0 offsets 7 to 8: removed"),
         (
-            "DELETE FROM {outputs} WHERE offset > 6; UPDATE topics SET end = 7 WHERE end = 9",
+            "DELETE FROM {outputs} WHERE offset > 6; UPDATE topics SET end = 7 {own}",
             "outputs:0 offsets 7 to 8: removed",
         ),
         (
-            "DELETE FROM {outputs} WHERE offset < 3; UPDATE topics SET start = 3",
+            "DELETE FROM {outputs} WHERE offset < 3; UPDATE topics SET start = 3 {own}",
             "outputs:0 offsets 0 to 2: removed",
         ),
         (
@@ -152,7 +152,7 @@ def test_an_untouched_trail_verifies_with_its_repeats_and_overlapping_seals(runs
             "outputs:0 offsets 6 to 8: the seal was removed",
         ),
         (
-            "UPDATE topics SET end = 10 WHERE end = 9",
+            "UPDATE topics SET end = 10 {own}",
             "outputs:0: 1 of its newest records were removed before they were sealed",
         ),
         ("DELETE FROM {seals}", "outputs:0 offsets 0 to 8: the seal was removed"),

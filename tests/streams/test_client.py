@@ -212,12 +212,17 @@ def test_a_full_disk_stops_no_caller_and_what_memory_could_not_hold_is_reported(
         for _ in range(1000):
             client.send(review())
         resource.setrlimit(resource.RLIMIT_FSIZE, room)
+        try:
+            client.flush(60)
+        except Exception as error:
+            print(error)
         client.flush(60)
     """)
     events = logged(REVIEWS)
     assert_numbered_in_order(events)
     assert f"dropped {1002 - len(events)} of its events" in logged(ALERTS)[0].message
     assert 100 < len(events) < 110
+    assert done.stdout.startswith("events were dropped")
     assert "check its disk" in done.stderr
 
 

@@ -63,6 +63,11 @@ class Signal(Value):
             raise ValueError("low must be below high; to turn a scale, set higher_is_better=false")
         return self
 
+    def share(self, value: float) -> float:
+        """From 0, the worst, to 1, the best."""
+        share = (value - self.low) / (self.high - self.low)
+        return share if self.higher_is_better else 1 - share
+
     def objection(self, name: str, value: float) -> str | None:
         """Why the value cannot be a score. It is never clamped."""
         if self.low <= value <= self.high:

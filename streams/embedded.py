@@ -1,6 +1,7 @@
 """Runs the folds over the embedded log. Any process may; each batch is folded by exactly one."""
 
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ from .errors import LogUnavailable
 from .fold import Processor
 from .forks import in_background, unforked
 from .log.base import Log, Partition, Positions
-from .log.sqlite import SqliteLog
+from .log.sqlite import FOLD_RECORDS, SqliteLog
 from .outage import Outage
 from .settings import Settings
 
@@ -20,6 +21,7 @@ MONITOR = "monitor"
 """The lease of `sickbay up`. While it is held, agents' processes leave the folding to it."""
 
 _LEASE_SECONDS = 3.0
+_ROOM_FOR_WRITERS = 0.003
 _SENDING_AT_EXIT = 5.0
 
 
@@ -134,7 +136,18 @@ def _fold_towards(ends: Positions, log: SqliteLog, processors: Sequence[Processo
     """One batch for each processor that is behind, so that none starves the others."""
     folded = log.folded()
     behind = (p for p in processors if folded.get(p.name, 0) < ends[Partition(p.topic, 0)])
-    return sum(map(log.fold, behind))
+    sizes: list[int] = []
+    failures: list[Exception] = []
+    for processor in behind:
+        try:
+            sizes.append(log.fold(processor))
+        except Exception as error:  # A user's broken detector must not hold up approvals.
+            failures.append(error)
+    if failures:
+        raise failures[0]
+    if FOLD_RECORDS in sizes:
+        time.sleep(_ROOM_FOR_WRITERS)
+    return sum(sizes)
 
 
 def _fold_or_wait(

@@ -12,14 +12,16 @@ from pathlib import Path
 
 import orjson
 
-from ..errors import LogUnavailable
 from ..fold import Checkpoint, Processor
 from ..settings import Settings
 from ..topics import INBOX, KILLS, RESUMES, Message, Topic
 from . import sqlite_tables as tables
 from .base import Batch, Partition, Positions, Reader
-from .sqlite_file import SqliteFile
+from .sqlite_file import SqliteFile, patiently
 from .sqlite_reader import SqliteReader, Watcher
+
+FOLD_RECORDS = 1000
+"""Every other writer waits while a batch is folded."""
 
 _FLUSHED = frozenset({INBOX, KILLS, RESUMES})
 """Any write outlives its process. These outlive a power cut too, lest an action run twice."""
@@ -55,10 +57,10 @@ class SqliteLog:
     def reader(self, topics: Collection[Topic], start: Positions | None = None) -> Reader:
         return SqliteReader(self.read, self._watcher, topics, start or {})
 
-    def read(self, topic: Topic, offset: int) -> Batch | None:
+    def read(self, topic: Topic, offset: int, most: int = tables.BATCH_RECORDS) -> Batch | None:
         """The next records from `offset` on, if there are any."""
         with self._file.connection() as db:
-            return tables.read(db, topic, offset) if self._exists(topic) else None
+            return tables.read(db, topic, offset, most) if self._exists(topic) else None
 
     def find(self, topic: Topic, keys: Collection[bytes]) -> list[Batch]:
         with self._file.connection() as db:
@@ -77,10 +79,8 @@ class SqliteLog:
                     tables.trim(db, topic, offset)
 
     def scrub(self) -> None:
-        """Empties the write-ahead file, the last place in which deleted bytes linger."""
-        with self._file.connection() as db:
-            if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise LogUnavailable(f"another program keeps {self.path} busy; close it and retry")
+        """Afterwards, nothing that was deleted is in any of the log's files."""
+        self._file.scrub()
 
     def progress(self, processor: str, topic: Topic) -> Positions:
         return {Partition(topic, 0): self.folded().get(processor, 0)}
@@ -99,7 +99,7 @@ class SqliteLog:
                 row = db.execute(query, [name, key]).fetchone()
                 return Checkpoint(*row) if row else None
 
-            batch = self.read(topic, self.folded().get(name, 0))
+            batch = self.read(topic, self.folded().get(name, 0), FOLD_RECORDS)
             if not batch:
                 return 0
             folded = processor.fold(batch, load)
@@ -151,7 +151,7 @@ class SqliteLog:
             if sync:
                 db.execute("PRAGMA synchronous = FULL")
             try:
-                db.execute("BEGIN IMMEDIATE")
+                patiently(db, "BEGIN IMMEDIATE")
                 with db:
                     yield db
             except BaseException:

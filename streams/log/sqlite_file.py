@@ -14,6 +14,8 @@ from ..forks import ForkAware, unforked
 VERSION = 1
 BUSY_SECONDS = 10.0
 
+_STEP_SECONDS = 0.008
+
 _SCHEMA = (
     "CREATE TABLE log (identity TEXT NOT NULL)",
     """CREATE TABLE topics (
@@ -52,6 +54,17 @@ class SqliteFile(ForkAware):
                     f"cannot use {self.path}: {error}; check its disk, or set another data_dir"
                 ) from None
 
+    def scrub(self) -> None:
+        """Empties the write-ahead file, the last place in which deleted bytes linger."""
+        deadline = time.monotonic() + BUSY_SECONDS
+        while True:
+            with self.connection() as connection:
+                if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    return
+            if time.monotonic() > deadline:
+                raise LogUnavailable(f"another program keeps {self.path} busy; close it and retry")
+            time.sleep(0.005)
+
     def close(self) -> None:
         self._closed = True
         self._disconnect()
@@ -71,11 +84,11 @@ class SqliteFile(ForkAware):
             raise LogUnavailable("the log has been closed")
         self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         connection = sqlite3.connect(
-            self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            self.path, timeout=_STEP_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
-            _enter_wal_mode(connection)
-            connection.execute("PRAGMA synchronous = NORMAL")
+            patiently(connection, "PRAGMA journal_mode = WAL")
+            patiently(connection, "PRAGMA synchronous = NORMAL")
             connection.execute("PRAGMA secure_delete = ON")
             connection.execute(f"PRAGMA journal_size_limit = {16 << 20}")
             version = _version(connection) or _create(connection)
@@ -87,25 +100,27 @@ class SqliteFile(ForkAware):
         return connection
 
 
-def _enter_wal_mode(connection: sqlite3.Connection) -> None:
-    # When processes race to create the file, SQLite fails this at once instead of waiting.
+def patiently(connection: sqlite3.Connection, statement: str) -> sqlite3.Cursor:
+    """Waits for another process's lock in short steps.
+
+    SQLite's own waiting backs off to 100 ms, and so misses the pauses of a busy writer.
+    """
     deadline = time.monotonic() + BUSY_SECONDS
     while True:
         try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            return
+            return connection.execute(statement)
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
-            time.sleep(0.005)
+            time.sleep(0.001)
 
 
 def _version(connection: sqlite3.Connection) -> int:
-    return connection.execute("PRAGMA user_version").fetchone()[0]
+    return patiently(connection, "PRAGMA user_version").fetchone()[0]
 
 
 def _create(connection: sqlite3.Connection) -> int:
-    connection.execute("BEGIN IMMEDIATE")
+    patiently(connection, "BEGIN IMMEDIATE")
     with connection:
         if not _version(connection):
             for statement in _SCHEMA:

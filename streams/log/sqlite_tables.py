@@ -46,10 +46,10 @@ def insert(db: Connection, topic: Topic, messages: Sequence[Message]) -> int:
     return end
 
 
-def read(db: Connection, topic: Topic, offset: int) -> Batch | None:
+def read(db: Connection, topic: Topic, offset: int, most: int) -> Batch | None:
     following = f"FROM {_table(topic)} WHERE offset >= ?1 ORDER BY offset"
-    largest = f"SELECT max(n) FROM (SELECT length(value) n {following} LIMIT {BATCH_RECORDS})"
-    limit = f"min({BATCH_RECORDS}, 1 + {BATCH_BYTES} / (1 + coalesce(({largest}), 0)))"
+    largest = f"SELECT max(n) FROM (SELECT length(value) n {following} LIMIT {most})"
+    limit = f"min({most}, 1 + {BATCH_BYTES} / (1 + coalesce(({largest}), 0)))"
     offsets, appended, keys, values = db.execute(
         f"""SELECT json_group_array(offset), json_group_array(appended), json_group_array(hex(key)),
             json_group_array(iif(value IS NULL, NULL, hex(value)))

@@ -32,7 +32,9 @@ def runs():
 
 def tamper(script):
     with closing(sqlite3.connect(LOG)) as db:
-        db.executescript(script.format(own="WHERE name = 'outputs'", **{t: f'"topic:{t}"' for t in TABLES}))
+        db.executescript(
+            script.format(own="WHERE name = 'outputs'", **{t: f'"topic:{t}"' for t in TABLES})
+        )
 
 
 TABLES = ("outputs", "cases", "guards", "seals", "payloads")

@@ -48,8 +48,10 @@ def test_racing_runners_create_one_log_and_fold_each_record_once():
         assert [int(value) for _, value in records(log, ALERTS)] == list(range(1, 101))
 
 
-def test_a_fold_that_fails_midway_leaves_no_trace(log):
+def test_a_fold_that_fails_midway_leaves_no_trace_and_holds_up_no_other(log):
     class Unstorable(Counter):
+        name = "unstorable"
+
         def fold(self, batch, load):
             return Folded({"n": Checkpoint(0, None)}, super().fold(batch, load).messages)
 
@@ -57,7 +59,8 @@ def test_a_fold_that_fails_midway_leaves_no_trace(log):
     with pytest.raises(LogUnavailable):
         embedded.advance(log, [Unstorable()])
     assert records(log, ALERTS) == []
-    assert embedded.advance(log, [Counter()]) == 1
+    with pytest.raises(LogUnavailable):
+        embedded.advance(log, [Unstorable(), Counter()])
     assert records(log, ALERTS) == [(b"n", b"1")]
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from .parts import Part, run_parts
+from .serve import PortOption, on_port
 
 if TYPE_CHECKING:
     from ..agents.incidents.demo import Demo
@@ -52,6 +53,7 @@ def demo(
     serve: Annotated[
         bool, typer.Option("--serve", help="Then serve the console, with live traffic.")
     ] = False,
+    port: PortOption = None,
 ) -> None:
     """Watch an agent degrade, be isolated and come back."""
     from ..agents.incidents.demo import open_demo, unused_group
@@ -61,7 +63,7 @@ def demo(
     from ..agents.incidents.team import Models
     from ..streams.settings import load_settings
 
-    settings, chosen = load_settings(**REPEATABLE), scenario_named(scenario)
+    settings, chosen = load_settings(**REPEATABLE, **on_port(port)), scenario_named(scenario)
     models = Models.open(provider.models(settings))
     models.check()
     with _monitored(settings) as routes:

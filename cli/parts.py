@@ -22,6 +22,7 @@ class Part(StrEnum):
     WORKER = "worker"
     MATERIALISER = "materialiser"
     CHORES = "chores"
+    CONSOLE = "console"
 
 
 def services(part: Part, settings: "Settings") -> list[Service]:
@@ -30,6 +31,7 @@ def services(part: Part, settings: "Settings") -> list[Service]:
         Part.WORKER: on_kafka if settings.url else ["streams.embedded"],
         Part.MATERIALISER: ["replay.store.materialiser", "replay.retention"],
         Part.CHORES: ["streams.brakes.ticker", "streams.alerts.sender"],
+        Part.CONSOLE: ["console.server"],
     }
     return [importlib.import_module(f"..{name}", __package__).run for name in modules[part]]
 

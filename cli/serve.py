@@ -2,7 +2,7 @@
 
 import json
 from contextlib import closing
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,18 +11,28 @@ from .parts import Part, run_parts
 
 app = typer.Typer()
 
+PortOption = Annotated[
+    int | None, typer.Option(help="The console's port, by default 8765. 0 takes any free one.")
+]
+
+
+def on_port(port: int | None) -> dict[str, Any]:
+    """What `--port` overrides in the settings."""
+    return {} if port is None else {"console": {"port": port}}
+
 
 @app.command()
 def up(
     only: Annotated[
         list[Part] | None, typer.Option(help="Run just this part. May be given more than once.")
     ] = None,
+    port: PortOption = None,
 ) -> None:
-    """Run the monitor until stopped: decisions, the SQL store, deadlines and alerts."""
+    """Run the monitor until stopped: decisions, the SQL store, alerts and the console."""
     from ..streams.log import open_log
     from ..streams.settings import load_settings
 
-    settings = load_settings()
+    settings = load_settings(**on_port(port))
     open_log(settings).close()
     parts = list(dict.fromkeys(only or Part))
     typer.echo(f"Starting {', '.join(parts)} on {settings.url or settings.data_dir}. Ctrl-C stops.")

@@ -17,7 +17,8 @@ SICKBAY = str(Path(sys.executable).with_name("sickbay"))
 def start(*parts, **options):
     """All of `sickbay up` if no part is named. A single part runs in the returned process."""
     only = [f"--only={part}" for part in parts]
-    return subprocess.Popen([SICKBAY, "up", *only], **{"stdout": subprocess.DEVNULL, **options})
+    command = [SICKBAY, "up", "--port=0", *only]
+    return subprocess.Popen(command, **{"stdout": subprocess.DEVNULL, **options})
 
 
 def decided(log, groups, seconds=120):

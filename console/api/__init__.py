@@ -1,0 +1,1 @@
+"""The HTTP API. The pages act through it too."""

@@ -1,0 +1,1 @@
+"""Scores from OpenTelemetry: the event `gen_ai.evaluation.result`, over OTLP/HTTP."""

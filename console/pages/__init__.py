@@ -1,0 +1,1 @@
+"""The pages. Each is plain HTML that `static/console.js` keeps fresh."""

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterable
 from contextlib import closing, nullcontext
+from datetime import UTC
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TextIO
 
@@ -31,6 +32,7 @@ def show(
     full: Annotated[bool, typer.Option("--full", help="Do not shorten long payloads.")] = False,
 ) -> None:
     """Print one run's events in order, with their payloads."""
+    from ..streams.audit.trail import occurred
     from ..streams.log import open_log
     from ..streams.settings import load_settings
 
@@ -39,10 +41,8 @@ def show(
     for entry in entries:
         fields = entry.event.model_dump(exclude=_ENVELOPE | _SIGNATURE, exclude_defaults=True)
         details = " ".join(f"{name}={_word(value)}" for name, value in fields.items())
-        line = entry.as_json()
-        typer.echo(
-            printable(f"{line['appended'][:23]}Z  {line['event']['type']}  {details}").rstrip()
-        )
+        when = occurred(entry).astimezone(UTC).isoformat(timespec="milliseconds")[:23]
+        typer.echo(printable(f"{when}Z  {entry.as_json()['event']['type']}  {details}").rstrip())
         for name in entry.refs:
             kept = name in entry.payloads
             text = json.dumps(entry.payloads[name], ensure_ascii=False) if kept else "(erased)"
@@ -65,7 +65,8 @@ def verify(
     from ..replay import audit
     from ..streams.settings import load_settings
 
-    report = audit.verify(load_settings(), _read_anchors(anchor) if anchor else None)
+    settings = load_settings()
+    report = audit.verify(settings, _read_anchors(anchor) if anchor else None)
     for place, problem in report.findings:
         typer.echo(printable(f"{place}: {problem}"))
     if report.problems:
@@ -77,6 +78,8 @@ def verify(
         f"Intact: {report.sealed:,} events, {report.payloads:,} payloads "
         f"and {report.rows:,} stored rows."
     )
+    if not report.sealed + report.unsealed:
+        typer.echo(f"The log at {settings.url or settings.data_dir} has no run in it.")
     if report.unsealed:
         typer.echo(f"Not sealed yet, so not checked: {report.unsealed:,}. `sickbay up` seals them.")
     if anchor:

@@ -9,6 +9,8 @@ import hashlib
 import itertools
 import os
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from pathlib import PurePath
 from typing import Any, cast
 
 import orjson
@@ -93,6 +95,8 @@ def _plain(value: object) -> object:
         return value.decode(errors="backslashreplace")
     if isinstance(value, float):
         return float(value)
+    if isinstance(value, Decimal | PurePath):
+        return str(value)
     return _text(value)
 
 

@@ -13,6 +13,8 @@ from typing import Any, TypeVar
 from ..brakes.keyed import moment
 from ..errors import BadInput
 from ..events.base import Event
+from ..events.brakes import ToolRejected
+from ..events.inbox import CaseChanged
 from ..events.runs import PayloadRef, RunEvent
 from ..fold import Logged, decode
 from ..log.base import Batch, Log, Partition
@@ -104,9 +106,16 @@ def _entries(batches: Iterable[Batch]) -> Iterator[Entry]:
                 yield Entry(batch.partition, offset, moment(appended), digest, event)
 
 
+def occurred(entry: Entry | Logged) -> datetime:
+    """The monitor may tell of a vote long after it, and then gives the vote's own time."""
+    if isinstance(entry.event, CaseChanged | ToolRejected) and entry.event.time:
+        return entry.event.time
+    return entry.appended if isinstance(entry.appended, datetime) else moment(entry.appended)
+
+
 def in_order(entries: list[Timed]) -> list[Timed]:
     """By the log's clock; but topics race, so each client's events take the order it gave them."""
-    entries.sort(key=lambda entry: entry.appended)
+    entries.sort(key=occurred)
     slots: defaultdict[str, list[int]] = defaultdict(list)
     for slot, entry in enumerate(entries):
         if entry.event.client:

@@ -2,6 +2,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,7 +19,7 @@ from sickbay.streams.errors import BadInput
 from sickbay.streams.log import Batch
 from sickbay.streams.payloads import PayloadChanged
 from sickbay.streams.settings import load_settings
-from sickbay.streams.topics import DEAD_LETTERS, OUTPUTS, Message
+from sickbay.streams.topics import CASES, DEAD_LETTERS, OUTPUTS, Message, message
 
 LOG = Path(".sickbay/log.sqlite")
 
@@ -69,6 +70,17 @@ def test_show_gives_a_run_in_order_with_who_approved_and_when(runs):
     assert "by=dana role=finance" in lines[2]
     with pytest.raises(BadInput, match="no run 'r9'"):
         sickbay("audit", "show", "r9")
+
+
+def test_an_approval_that_the_monitor_folds_late_stands_at_the_time_of_its_vote(runs):
+    voted = logged(CASES)[0].model_copy(
+        update={"client": None, "time": datetime(2020, 1, 2, tzinfo=UTC)}
+    )
+    with opened() as log:
+        log.append([message(voted)])
+    assert sickbay("audit", "show", "r0").stdout.startswith(
+        "2020-01-02T00:00:00.000Z  case_changed"
+    )
 
 
 def test_agent_text_cannot_drive_the_terminal_or_forge_a_line():

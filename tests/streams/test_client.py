@@ -12,10 +12,11 @@ from sickbay.streams import outbox
 from sickbay.streams.client import Client
 from sickbay.streams.errors import BadInput, LogUnavailable
 from sickbay.streams.events.base import Alert
-from sickbay.streams.events.health import Review, Route
+from sickbay.streams.events.health import Review, Route, SettingsApplied
 from sickbay.streams.log.sqlite import SqliteLog
 from sickbay.streams.routes import RoutingTable
 from sickbay.streams.settings import load_settings
+from sickbay.streams.signing import Keyring
 from sickbay.streams.topics import ALERTS, REVIEWS, ROUTING, Message
 
 
@@ -86,7 +87,8 @@ def test_forked_workers_deliver_their_scores_under_ids_of_their_own(backend):
     """As under `gunicorn --preload`, where another client lost them all and hung in `flush`."""
     run_script("""
         import multiprocessing
-        from sickbay.streams.topics import REVIEWS
+        from sickbay.streams.signing import Keyring
+from sickbay.streams.topics import REVIEWS
         seen = []
         client.follow(REVIEWS, seen.extend)
         client.send(review("queued at the fork"))
@@ -256,8 +258,11 @@ def test_stale_and_malformed_routes_are_ignored():
 
 
 def test_after_sync_the_scores_sent_so_far_have_moved_the_route():
-    with Client(load_settings(health={"detector": "window"})) as client:
+    settings = load_settings(health={"detector": "window"})
+    with Client(settings) as client:
         routes = RoutingTable(client)
+        window = SettingsApplied(group="g", by="dana", settings=settings.group_health("g"))
+        client.send(Keyring(settings).sign(window))
         for _ in range(10):
             client.send(review(score=0))
         routes.sync("g", 60)

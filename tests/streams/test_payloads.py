@@ -3,6 +3,7 @@ import io
 import json
 import math
 from collections import namedtuple
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -102,6 +103,7 @@ def cycle():
         ({1: b"\xff", (1, 2): 2**70}, {"1": "\\xff", "(1, 2)": str(2**70)}),
         ([np.arange(2), np.float64(1), math.nan], [[0, 1], 1.0, None]),
         (ValueError("no"), "ValueError('no')"),
+        (Decimal("12.50"), "12.50"),
         (Hostile(), "<Hostile>"),
         ("\ud800", "\\ud800"),
         (cycle(), {"token": GONE, "self": "..."}),

@@ -86,9 +86,8 @@ def test_events_from_many_threads_are_numbered_in_the_order_of_the_log():
 def test_forked_workers_deliver_their_scores_under_ids_of_their_own(backend):
     """As under `gunicorn --preload`, where another client lost them all and hung in `flush`."""
     run_script("""
-        import multiprocessing
-        from sickbay.streams.signing import Keyring
-from sickbay.streams.topics import REVIEWS
+        import multiprocessing, time
+        from sickbay.streams.topics import REVIEWS
         seen = []
         client.follow(REVIEWS, seen.extend)
         client.send(review("queued at the fork"))
@@ -96,7 +95,7 @@ from sickbay.streams.topics import REVIEWS
             client.send(review("flushed"))
             client.flush(60)
             while not any(item.event.agent == "flushed" for item in seen):
-                __import__("time").sleep(0.01)
+                time.sleep(0.01)
             client.send(review("at exit"))
             sys.exit()
         assert os.wait()[1] == 0

@@ -62,10 +62,14 @@ class Detector:
     version: int = 1
     """Raise it when decisions or memory change. Stored memory of another version is dropped."""
     compiles: bool = True
+    """False for code that numba cannot compile. It then always runs as Python."""
+    allocates: bool = True
+    """False promises that it makes no arrays, and can make it several times faster."""
 
     @cached_property
     def loop(self) -> Loop:
-        return Loop(_loop(self.observe, self.probe, self.reset), compiles=self.compiles)
+        decide = _loop(self.observe, self.probe, self.reset)
+        return Loop(decide, compiles=self.compiles, allocates=self.allocates)
 
 
 def _loop(

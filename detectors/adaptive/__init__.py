@@ -205,4 +205,5 @@ ADAPTIVE = Detector(
     ),
     group_memory=record(**tasks.GROUP_FIELDS, **culprit.GROUP_FIELDS),
     reads=frozenset({"false_per_1000", "false_per_month", "probe_every", "restore_after"}),
+    allocates=False,
 )

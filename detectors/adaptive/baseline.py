@@ -25,6 +25,7 @@ CHANNEL_FIELDS = {
     "peers_low_weight": float,
     "peers_broken": float,
     "peers_broken_weight": float,
+    "peers_low_if_broken": float,
 }
 
 WARM_UP = 5
@@ -35,9 +36,9 @@ MIN_SPREAD = 0.05
 FLOOR = 0.05
 
 # Priors, each a rate and the number of scores that it is worth.
-LOW_RATE, LOW_WEIGHT = 0.09, 0.75
-BROKEN_RATE, BROKEN_WEIGHT = 0.004, 15.0
-PEERS_WEIGHT = 35.0
+LOW_RATE, LOW_WEIGHT = 0.15, 1.2
+BROKEN_RATE, BROKEN_WEIGHT = 0.02, 12.0
+PEERS_FAILURES = 0.8
 
 
 @kernel
@@ -61,9 +62,8 @@ def expected(own: Record, feature: int, prior: float, weight: float) -> float:
 def accepted(own: Record, feature: int, prior: float, weight: float) -> float:
     """Like `expected`, with nothing of the held scores."""
     total = own["totals"][feature] - own["held_totals"][feature]
-    return (total + prior * weight) / (
-        own["counts"][feature] - own["held_counts"][feature] + weight
-    )
+    count = own["counts"][feature] - own["held_counts"][feature]
+    return (total + prior * weight) / (count + weight)
 
 
 @kernel
@@ -142,6 +142,7 @@ def borrow(group: Group, channel: int) -> None:
     scores = max(own["counts"][VALUE], own["counts"][BROKEN])
     own["borrowed_at"] = int(scores) // 8
     lows = low_count = broken = broken_count = worst = worst_lows = worst_count = 0.0
+    both = both_count = 0.0
     peers = 0
     for other in range(len(group.channels)):
         peer = group.channel_memory[other]
@@ -149,6 +150,8 @@ def borrow(group: Group, channel: int) -> None:
             continue
         broken += peer["totals"][BROKEN] - peer["held_totals"][BROKEN]
         broken_count += peer["counts"][BROKEN] - peer["held_counts"][BROKEN]
+        both += peer["totals"][LOW_IF_BROKEN]
+        both_count += peer["counts"][LOW_IF_BROKEN]
         total = peer["totals"][LOW] - peer["held_totals"][LOW]
         count = peer["counts"][LOW] - peer["held_counts"][LOW]
         if count > 0:
@@ -161,8 +164,18 @@ def borrow(group: Group, channel: int) -> None:
         lows, low_count = lows - worst_lows, low_count - worst_count
     rate = (lows + LOW_RATE * LOW_WEIGHT) / (low_count + LOW_WEIGHT)
     is_alike = accepted(own, LOW, LOW_RATE, LOW_WEIGHT) <= 3 * rate + 1 / (scores + 1)
-    weight = min(PEERS_WEIGHT, low_count / 2) if is_alike and scores >= 2 * WARM_UP else 0.0
-    own["peers_low_weight"] = LOW_WEIGHT + weight
-    own["peers_low"] = (LOW_RATE * LOW_WEIGHT + rate * weight) / (LOW_WEIGHT + weight)
-    own["peers_broken_weight"] = BROKEN_WEIGHT + min(PEERS_WEIGHT, broken_count / 2)
-    own["peers_broken"] = (broken + BROKEN_RATE * BROKEN_WEIGHT) / (broken_count + BROKEN_WEIGHT)
+    weight = _peers_weight(rate, low_count)
+    if not (is_alike and scores >= 2 * WARM_UP and weight > LOW_WEIGHT):
+        rate, weight = LOW_RATE, LOW_WEIGHT
+    own["peers_low"], own["peers_low_weight"] = rate, weight
+    # A broken rule and a low score often go together. Only a long clean record says otherwise.
+    own["peers_low_if_broken"] = (both + max(1 / (2 + broken_count / 4), 0.02)) / (both_count + 1)
+    rate = (broken + BROKEN_RATE * BROKEN_WEIGHT) / (broken_count + BROKEN_WEIGHT)
+    own["peers_broken"] = rate
+    own["peers_broken_weight"] = BROKEN_WEIGHT + _peers_weight(rate, broken_count)
+
+
+@kernel
+def _peers_weight(rate: float, scores: float) -> float:
+    """Peers differ, so their record never outweighs one failure of the agent's own."""
+    return min(PEERS_FAILURES / rate, scores * 0.75)

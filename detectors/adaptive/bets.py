@@ -33,7 +33,7 @@ from .baseline import (
     SLID,  # they have slid, given how the peers did on the same tasks
     SLID_FAR,  # likewise, and further
 ) = range(7)
-STAKES = (0.25, 0.12, 0.02, 0.5, 0.14, 0.21, 0.25)
+STAKES = (0.28, 0.12, 0.02, 0.15, 0.14, 0.21, 0.25)
 
 CHANNEL_FIELDS = {
     "wealth": (float, len(STAKES)),
@@ -106,7 +106,8 @@ def _bet_on_bad_outputs(own: Record, score: Record, value: float, low: float) ->
         if broke:
             # A broken rule alone costs a little score, so it takes more here to count as low.
             far = 1.0 if own["mean"] - value > 0.2 else 0.0
-            odds += 0.2 / rate * (1 + far / expected(own, LOW_IF_BROKEN, max(low_rate, 0.02), 2))
+            prior = max(low_rate, own["peers_low_if_broken"])
+            odds += 0.2 / rate * (1 + far / expected(own, LOW_IF_BROKEN, prior, 1.0))
             learn(own, LOW_IF_BROKEN, far)
         _stake(own, RULES, 0.8 / rate if broke else 0.2 / (1 - rate))
         learn(own, BROKEN, 1.0 if broke else 0.0)
@@ -167,6 +168,9 @@ def surprise(own: Record, z: float, total: float, peers: int) -> float:
         # Scores scatter more in the middle of their scale than near its ends.
         scatter = _scatter(own["mean"] + guess * own["spread"]) / _scatter(own["mean"])
         z = (z - guess) / (np.sqrt(1 - peers * usual * pull) * min(max(scatter, 0.5), 2.0))
+        # On a scale of pass and fail, one miss at an easy task is less of a surprise than it looks.
+        bound = MAX_Z - min(own["spread"] * own["spread"] / _scatter(own["mean"]), 1.0) ** 2
+        return min(max(z, -bound), bound)
     return _clip(z)
 
 

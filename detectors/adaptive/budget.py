@@ -4,6 +4,7 @@ import numpy as np
 
 from ..compiler import kernel
 from ..records import Record
+from .baseline import LOW, LOW_RATE, LOW_WEIGHT, expected
 
 CHANNEL_FIELDS = {
     "limit": float,
@@ -18,8 +19,6 @@ CHANNEL_FIELDS = {
 
 HOUR, DAY = 3600.0, 86_400.0
 WEEK, MONTH = 7 * DAY, 30 * DAY
-# Evidence overshoots the limit when it crosses, so a limit of N lasts for more than N scores.
-OVERSHOOT = 1.25
 # Traffic drifts, and the longer a run must last with no alarm, the more drift it has to bear.
 MARGIN_PER_STRICTNESS = 0.08
 REFRESH_EVERY = 16
@@ -41,8 +40,17 @@ def keep_pace(own: Record, policy: Record, time: float, signals: int) -> None:
         quiet_run = max(
             1000 / policy["false_per_1000"], signals * scores_a_month / policy["false_per_month"]
         )
-        own["limit"] = quiet_run / OVERSHOOT
+        own["limit"] = quiet_run / _overshoot(own)
         own["watch"] = own["limit"] ** (2 / 3)
         own["strictness"] = max(np.log(quiet_run / 1000), 0.0)
         own["margin"] = MARGIN_PER_STRICTNESS * own["strictness"]
     own["paced"] += 1
+
+
+@kernel
+def _overshoot(own: Record) -> float:
+    """Rare lows carry the evidence past its limit in a leap, so a limit of N lasts over N scores.
+
+    Where lows are common it creeps, and errors in the baseline use up the little overshoot left.
+    """
+    return min(max(1.52 - 1.5 * expected(own, LOW, LOW_RATE, LOW_WEIGHT), 0.9), 1.4)

@@ -1,15 +1,19 @@
 """The health fold: reviews, overrides and settings in; routes, alerts and dead letters out."""
 
+import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Literal
 
+from ...detectors.compiler import compiling_aside
 from ...detectors.machine import Detector
 from ..columns import decode_columns, events
 from ..errors import SickbayError
 from ..events.health import Echo, Override, Review, Route, SettingsApplied, SettingsInForce
 from ..fold import Checkpoint, Folded, Load, Logged, Rejected, dead_letter, misplaced
+from ..forks import unforked
 from ..log.base import Batch
 from ..settings import Settings
 from ..settings.health import GroupHealth
@@ -37,6 +41,10 @@ class HealthProcessor:
                 warm_up(settings.group_health(group), self._catalog)
 
     def fold(self, batch: Batch, load: Load) -> Folded:
+        with compiling_aside(_on_a_thread):
+            return self._fold(batch, load)
+
+    def _fold(self, batch: Batch, load: Load) -> Folded:
         tables, rejected = decode_columns(batch)
         scores = dict(by_group(tables.pop(Review))) if Review in tables else {}
         controls: dict[str, list[Logged]] = defaultdict(list)
@@ -88,6 +96,16 @@ class HealthProcessor:
     def _resolve(self, group: str) -> tuple[GroupHealth, str]:
         settings = self._settings.group_health(group)
         return settings, digest(settings)
+
+
+def _on_a_thread(compilation: Callable[[], None]) -> None:
+    def compile_unforked() -> None:
+        with unforked():
+            compilation()
+
+    # No daemon, as exiting in the middle of LLVM can crash. An exiting process refuses to start it.
+    with suppress(RuntimeError):
+        threading.Thread(target=compile_unforked, name="sickbay-compiler", daemon=False).start()
 
 
 def interleave(scores: Scores, controls: Sequence[Logged]) -> Iterator[Scores | Logged]:

@@ -133,6 +133,7 @@ def load_settings(file: Path | str | None = None, **overrides: Any) -> Settings:
 
     In the environment, `SICKBAY_HEALTH__WINDOW=20` sets `window` under `[health]`.
     """
+    _refuse_misspelt_variables()
     named = file or os.environ.get("SICKBAY_CONFIG")
     path = Path(named or "sickbay.toml")
     try:
@@ -145,6 +146,20 @@ def load_settings(file: Path | str | None = None, **overrides: Any) -> Settings:
         raise BadSettings(f"{error}; write a list or a table as JSON") from None
     except ValidationError as error:
         raise BadSettings(f"wrong setting: {explain(error, Settings)}") from None
+
+
+def _refuse_misspelt_variables() -> None:
+    """Only near misses: Kubernetes, for one, sets variables of its own under our prefix."""
+    known = [name.upper() for name in Settings.model_fields]
+    meant = {name: name for name in known}
+    meant |= {name.upper(): f"HEALTH__{name.upper()}" for name in HealthSettings.model_fields}
+    for variable in os.environ:
+        name = variable.upper().removeprefix("SICKBAY_").partition("__")[0]
+        if variable.upper().startswith("SICKBAY_") and name not in known:
+            for near in difflib.get_close_matches(name, meant, n=1, cutoff=0.8):
+                raise BadSettings(
+                    f"{variable} is not a setting; did you mean SICKBAY_{meant[near]}?"
+                )
 
 
 def merge(*layers: Mapping[str, Any]) -> Layer:

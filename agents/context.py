@@ -49,6 +49,8 @@ class Run:
         """In the end `succeeded`, `failed`, `cancelled`, `suspended` or a stop's reason."""
         self.plans: dict[Role, Plan] = {}
         self.failed_roles: set[str] = set()
+        self.paused: set[str] = set()
+        """What waits for a person in a framework that returns, and does not raise, to pause."""
         self._standings: dict[str, Standing] = {}
         self._guests: dict[Link, Run] = {}
         self._step_numbers = itertools.count(1)
@@ -95,7 +97,7 @@ class Run:
             self.status = status_after(error)
             raise
         else:
-            self.status = "succeeded"
+            self.status = "suspended" if self.paused else "succeeded"
         finally:
             # A stop is the run's status even if its code caught it.
             self.status = self.leash.stop.reason if self.leash.stop else self.status

@@ -84,6 +84,7 @@ class SeatedJudge:
         self._limit = judge.timeout or (limit if self._check else None)
         self._worst, self._best = judge.scale or ((0, 1) if self._check else (0, 10))
         self._has_warned = False
+        self.abstentions_in_a_row = 0
         if self._worst == self._best:
             raise BadInput(f"the scale of {self.name} needs two ends, as in scale=(1, 5)")
         if not self._check and (self._worst % 1 or self._best % 1):
@@ -94,16 +95,24 @@ class SeatedJudge:
     ) -> Opinion:
         """A judge that fails, times out or answers off its scale has abstained."""
         try:
-            if self._check:
-                ask = self._check.bind(output, inputs.arguments)
-                return self._on_scale(await caller.call(ask, self._limit))
-            ask = self._question(inputs, output, caller, temperature)
-            verdict = await caller.call(ask, self._limit)
-            return self._on_scale(verdict.score, verdict.reason)
+            opinion = await self._ask(inputs, output, caller, temperature)
         except Exception as error:
             if interruption_in(error):
                 raise
-            return self._abstain(f"{type(error).__name__}: {error}")
+            opinion = self._abstain(f"{type(error).__name__}: {error}")
+        self.abstentions_in_a_row = self.abstentions_in_a_row + 1 if opinion.score is None else 0
+        return opinion
+
+    async def _ask(
+        self, inputs: Inputs, output: object, caller: Caller, temperature: float
+    ) -> Opinion:
+        if self._check:
+            ask = self._check.bind(output, inputs.arguments)
+            return self._on_scale(await caller.call(ask, self._limit))
+        verdict = await caller.call(
+            self._question(inputs, output, caller, temperature), self._limit
+        )
+        return self._on_scale(verdict.score, verdict.reason)
 
     def _question(
         self, inputs: Inputs, output: object, caller: Caller, temperature: float

@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from operator import itemgetter
 from typing import Literal
 
@@ -11,6 +12,8 @@ from .inputs import Inputs
 from .role import Role
 from .router import Assignment, lot
 from .stops import interruption_in
+
+_SILENT_AFTER = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +76,8 @@ class Reviewer:
         if verdict.usable and self._may_skip_judge():
             return replace(verdict, judged="skipped")
         score, reason = await self.role.judge.opinion(self.inputs, self.output, self.caller)
+        if self.role.judge.abstentions_in_a_row == _SILENT_AFTER:
+            self._report_silence(self.role.judge.name)
         judged = "abstained" if score is None else "scored"
         verdict = replace(verdict, judged=judged, judge=score, reason=reason)
         return await self._appeal(verdict) if self._goes_to_committee(verdict) else verdict
@@ -117,6 +122,14 @@ class Reviewer:
         median = scored[(len(scored) - 1) // 2]  # A tie does not overturn.
         overturned = replace(verdict, judge=median.score, reason=median.reason)
         return overturned if verdict.low and not overturned.low else verdict
+
+    def _report_silence(self, judge: str) -> None:
+        message = (
+            f"{judge} has abstained {_SILENT_AFTER} times in a row, so {self.role.name} is not "
+            f"being judged. The trail of run {self.step.run.id} has the cause."
+        )
+        today = datetime.now(UTC).date()
+        self.step.run.link.alert("judge_silent", message, agent=judge, occasion=today)
 
     def _acting_as(self, purpose: Purpose) -> AbstractContextManager[None]:
         step = self.step

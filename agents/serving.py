@@ -19,7 +19,7 @@ from .link import Link
 from .role import Role, listed
 from .router import Assignment, Plan, Router
 from .shadows import Shadows
-from .stops import Interruption, RunStopped
+from .stops import Interruption, RunStopped, status_after
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,17 +90,16 @@ class Serving:
         await self._conclude()
 
     async def _journaled(self, visit: Visit) -> AsyncGenerator[Any, None]:
-        with visit:
-            if await visit.recall(None, self._caller):
-                for chunk in listed(visit.result):
-                    yield chunk
-                return
-            await visit.begin(self._caller)
-            seen = visit.result = list[Any]()
-            async with visit.ending(self._caller), aclosing(self._stream()) as chunks:
-                async for chunk in chunks:
-                    seen.append(chunk)
-                    yield chunk
+        if await visit.recall(None, self._caller):
+            for chunk in listed(visit.result):
+                yield chunk
+            return
+        await visit.begin(self._caller)
+        seen = visit.result = list[Any]()
+        async with visit.ending(self._caller), aclosing(self._stream()) as chunks:
+            async for chunk in chunks:
+                seen.append(chunk)
+                yield chunk
 
     async def _enter(self) -> Visit | None:
         """The step's place in its workflow, if it is part of one."""
@@ -186,12 +185,8 @@ class Serving:
             return member.function
         if member.probe:
             return member.probe
-        message = (
-            f"{parent.agent} cannot be probed or tried, as it calls {self._role.name}, which is "
-            "not pure and has no probe function."
-        )
-        self._link.alert("waits_for_operator", message, agent=parent.agent, occasion=member.name)
-        raise Interruption("refused", message)
+        why = f"it calls {self._role.name}, which is not pure and has no probe function"
+        raise Interruption("refused", why)
 
     async def _review(self, attempt: Attempt, plan: Plan) -> None:
         self._weigh_confidence(attempt)
@@ -252,7 +247,11 @@ class Serving:
         used = None if self._offstage else self._used
         for attempt in self._attempts:
             attempt.record(used=attempt is used)
+        pause = self._attempts[-1].interruption if self._attempts else None
+        if pause and status_after(pause) == "suspended" and not self._offstage:
+            self._run.paused.add(self._role.name)
         if used:
+            self._run.paused.discard(self._role.name)
             self._station.feedback.remember(used)
 
 

@@ -14,6 +14,7 @@ from .judge import Canary, SeatedJudge
 from .link import Link
 from .role import Role
 from .router import Assignment
+from .stops import interruption_in
 
 
 class Shadows:
@@ -72,8 +73,19 @@ class Shadows:
                 else:
                     await attempt.answer()
             await attempt.review(step.mode)
+        except Exception as error:
+            self._note_cut_short(assignment, step, error)
         finally:
             attempt.record(used=False)
+
+    def _note_cut_short(self, assignment: Assignment, step: Step, error: Exception) -> None:
+        """An agent whose probes all end like this never returns, so someone should know."""
+        stop = interruption_in(error)
+        if step.mode == "probe" and stop and stop.reason in ("refused", "suspended"):
+            message = f"A probe of {step.agent} was cut short, so it may need an operator: {stop}."
+            self._link.alert(
+                "probe_cut_short", message, agent=step.agent, occasion=assignment.epoch
+            )
 
     async def _test(
         self, judge: SeatedJudge, step: Step, canary: Canary, inputs: Inputs, caller: Caller

@@ -28,6 +28,9 @@ from support.processes import start as start_up
 __all__ = ["SICKBAY", "Broker", "decided", "logged", "start_up", "until"]
 
 
+STREAMING_PARTS = ("worker", "materialiser", "chores")
+
+
 def parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--url", help="a Kafka broker to use; by default one is started")
@@ -75,6 +78,13 @@ def running(*parts: str):
     finally:
         process.terminate()
         process.wait()
+
+
+def store_lag() -> int:
+    from sickbay.replay.store import Store
+
+    with closing(Store(load_settings())) as store:
+        return store.lag()
 
 
 def group_names(agents: int) -> list[str]:

@@ -27,10 +27,9 @@ Everything = Annotated[bool, typer.Option("--all", help="Also those that no long
 
 @app.command()
 def approvals(everything: Everything = False, format: FormatOption = Format.TABLE) -> None:
-    """List the actions that wait for approval, with their exact arguments."""
+    """List the actions that wait or are under way, with their exact arguments."""
     with open_desk() as desk:
-        cases = [case for case in desk.cases() if case.kind != "handover"]
-        cases = [case for case in cases if everything or case.state == "pending"]
+        cases = [c for c in desk.cases(only_open=not everything) if c.kind != "handover"]
         rows = [(*_row(case), _arguments(desk, case)) for case in cases]
     print_rows((*_COLUMNS, "arguments"), rows, format)
 

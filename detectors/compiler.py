@@ -60,7 +60,7 @@ class Loop:
     def _meanwhile(self, *arguments: Any) -> Any:
         def compile_for_them() -> None:
             loop: Any = self.compiled
-            loop.compile(tuple(map(loop.typeof_pyval, arguments)))
+            loop.compile(tuple(loop.typeof_pyval(argument) for argument in arguments))
 
         if (start := _aside.get()) and not self._set_aside:
             self._set_aside = True

@@ -79,11 +79,11 @@ class LoopWatch:
         return f"{call.tool} was called {self._resource_repeats} times on one resource"
 
     def _no_progress(self, call: Call) -> str | None:
-        """Progress is a read with a new result, or a write with new arguments."""
-        if not self._steps_without_progress or call.kind == "poll":
+        """Progress is a read with a new result, a write with new arguments, or a poll."""
+        if not self._steps_without_progress:
             return None
         news = call.tool, call.result if call.kind == "read" else call.arguments
-        self._stalled = self._stalled + 1 if news in self._known else 0
+        self._stalled = self._stalled + 1 if news in self._known and call.kind != "poll" else 0
         self._known.add(news)
         if self._stalled < self._steps_without_progress:
             return None

@@ -2,9 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Generator
-from contextlib import contextmanager, nullcontext, suppress
-from functools import wraps
-from typing import Any, Unpack, cast, get_type_hints
+from contextlib import contextmanager, suppress
+from typing import Any, cast, get_type_hints
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager, CallbackManager
@@ -12,21 +11,20 @@ from langchain_core.messages import BaseMessage
 from langchain_core.outputs import LLMResult
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langchain_core.runnables.config import ensure_config, var_child_runnable_config
-from langchain_core.tools import StructuredTool, ToolException
 from langgraph.config import get_config
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.runtime import Runtime, get_runtime
-from langgraph.types import interrupt
 
-from ..brakes import ActionRejected, Suspended, without_waiting
-from ..brakes.tools import ToolOptions
 from ..checks import name_of
 from ..context import current_step
 from ..inputs import Function
 from ..models import Reply
 from ..stops import Interruption
 from ..supervisor import Supervisor
-from .common import CASE, OpenCalls, as_text, hiding, is_offstage, model_call, role_options
+from .common import OpenCalls, as_text, is_offstage, model_call, role_options
+from .langgraph_tools import guard
+
+__all__ = ["guard", "supervise"]
 
 Node = Any
 """A function, plain or async, or a runnable such as a compiled graph."""
@@ -50,47 +48,6 @@ def supervise(bay: Supervisor, node: Node, name: str | None = None, **options: A
     protected = protect(_as_async if inspect.iscoroutinefunction(node) else _as_plain)
     protected.__annotations__ = _schema_hints(node)
     return protected
-
-
-def guard(
-    bay: Supervisor, name: str | None = None, **options: Unpack[ToolOptions]
-) -> Callable[[Function], StructuredTool]:
-    """As `Supervisor.tool`, but a call that needs approval interrupts the graph."""
-
-    def as_tool(function: Function) -> StructuredTool:
-        @wraps(function)
-        def call(*args: Any, **kwargs: Any) -> Any:
-            with _interrupting():
-                return guarded(*args, **kwargs)
-
-        @wraps(function)
-        async def call_async(*args: Any, **kwargs: Any) -> Any:
-            with _interrupting():
-                return await guarded(*args, **kwargs)
-
-        kinds = (None, call_async) if inspect.iscoroutinefunction(function) else (call, None)
-        tool = StructuredTool.from_function(*kinds, name=name, handle_tool_error=True)
-        injected = inspect.signature(function).parameters.keys() - tool.args.keys()
-        guarded = bay.tool(name, **hiding(options, injected))(function)
-        return tool
-
-    return as_tool
-
-
-@contextmanager
-def _interrupting() -> Generator[None]:
-    """A task keeps its id when the graph is resumed, so the same call finds the same approval."""
-    runtime: Runtime[Any] | None = get_runtime()
-    task = runtime and runtime.execution_info
-    try:
-        with without_waiting(task.task_id) if task else nullcontext():
-            yield
-    except Suspended as waiting:
-        # The values of earlier resumes come first. None of them is an approval.
-        while True:
-            interrupt({CASE: waiting.case_id, "message": str(waiting)})
-    except ActionRejected as rejection:
-        raise ToolException(str(rejection)) from None
 
 
 def _as_plain(node: Node) -> Function:

@@ -26,6 +26,7 @@ from ...streams.errors import BadInput
 from ..brakes import ActionRejected, Suspended, without_waiting
 from ..brakes.tools import ToolOptions
 from ..calling import ASYNC
+from ..context import current_step
 from ..inputs import Function
 from ..models import Reply
 from ..supervisor import Supervisor
@@ -123,15 +124,24 @@ class SupervisedAgent(SupervisedRunner[AnyAgent, AgentRunResult[OutputT]], Gener
 def _turn(prompt: Any, options: dict[str, Any]) -> Turn:
     conversation = options.get("conversation")
     history = conversation.messages if conversation else options.get("message_history")
-    # A handler has shown the first agent's tokens to someone.
-    once = any(options.get(name) for name in ("deferred_tool_results", "event_stream_handler"))
-    return Turn(prompt, history, options, once)
+    return Turn(prompt, history, options, once=bool(options.get("deferred_tool_results")))
 
 
 def _arguments(turn: Turn) -> dict[str, Any]:
-    own = {"capabilities": [*(turn.options.get("capabilities") or ()), _ModelCalls()]}
-    history = {"message_history": turn.history} if "message_history" in turn.options else {}
-    return turn.options | own | history
+    arguments = dict(turn.options)
+    arguments["capabilities"] = [*(arguments.get("capabilities") or ()), _ModelCalls()]
+    if "message_history" in arguments:
+        arguments["message_history"] = turn.history
+    if handler := arguments.get("event_stream_handler"):
+        arguments["event_stream_handler"] = partial(_show, handler)
+    return arguments
+
+
+async def _show(handler: Function, ctx: RunContext[Any], events: Any) -> None:
+    """Once a handler has had one agent's tokens, it must not get another's."""
+    if step := current_step():
+        step.forbid_takeover()
+    await handler(ctx, events)
 
 
 class _ModelCalls(AbstractCapability[Any]):

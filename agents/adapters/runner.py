@@ -116,7 +116,7 @@ class SupervisedRunner(ABC, Generic[AgentT, ResultT]):
         options = dict(turn.options)
         if is_offstage():
             if turn.once:
-                raise Interruption("refused", "a turn that continues earlier effects is not probed")
+                raise Interruption("refused", "its turn resumed a run or a stored conversation")
             options = {name: each for name, each in options.items() if name not in self.listeners}
         elif turn.once and (step := current_step()):
             step.forbid_takeover()

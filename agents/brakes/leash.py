@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, Hashable
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -37,6 +37,7 @@ class Leash:
         self._lock = threading.Lock()
         self._watches: dict[object, LoopWatch] = {}
         self._observed: set[str] = set()
+        self._asked: set[Hashable] = set()
         self._reserved = 0.0
         self.stop: Interruption | None = None
         self.steps = 0
@@ -51,6 +52,13 @@ class Leash:
             agents = [each.agent for each in step.lineage()] if step else []
             if kill := switch.stops(self._brakes.group, self._run, agents, tool):
                 self.halt("killed", describe_kill(kill), step, tool)
+
+    def has_asked(self, request: Hashable) -> bool:
+        """Asking again about one approval is neither another step nor a repeat."""
+        with self._lock:
+            is_known = request in self._asked
+            self._asked.add(request)
+        return is_known
 
     def count_step(self, step: Step | None, tool: str | None = None) -> None:
         with self._lock:
@@ -86,9 +94,10 @@ class Leash:
             total = round(self.spent + self._reserved, 9)
         refusal = over_cost(total, self._brakes.guards(step).cost_per_run) if own else None
         wallet, settle, paid = self._brakes.wallet(step), None, 0.0
+        regardless = self._brakes.mode != "enforce"
         try:
-            if wallet and not (refusal and self._brakes.mode == "enforce"):
-                settle, daily = wallet.reserve(at_most)
+            if wallet and (regardless or not refusal):
+                settle, daily = wallet.reserve(at_most, regardless=regardless)
                 refusal = refusal or daily
             if refusal:
                 self.limit("cost_limit_exceeded", refusal, step)

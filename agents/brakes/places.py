@@ -198,7 +198,9 @@ class Visit(Place):
             yield
             self.insist()
         except GeneratorExit:
-            await self._note(caller, state="returned", value=freeze(self.result))
+            # A stream that its reader left is finished, unless the reader was being suspended.
+            if not self.journal.suspension:
+                await self._note(caller, state="returned", value=freeze(self.result))
             raise
         except Exception as error:
             if self.is_cut_short or status_after(error) == "suspended":

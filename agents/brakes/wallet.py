@@ -41,10 +41,12 @@ class Wallet:
         self._refused = (0.0, 0, "")
         client.before_close(self._give_back)
 
-    def reserve(self, dollars: float) -> tuple[Callable[[float], None], str | None]:
+    def reserve(
+        self, dollars: float, *, regardless: bool
+    ) -> tuple[Callable[[float], None], str | None]:
         """A function that settles at the true cost, and why the budget refuses, if it does.
 
-        The amount counts as used either way, until it is settled.
+        A refused amount is not reserved, unless it will be spent `regardless`.
         """
         amount = _micros(dollars)
         with self._lock:
@@ -53,7 +55,8 @@ class Wallet:
             own = self._slice
             needs = own.used + amount
             refusal = self._extend(own, needs) if amount and needs > own.holds else None
-            own.used = needs
+            amount = 0 if refusal and not regardless else amount
+            own.used += amount
 
         def settle(cost: float) -> None:
             with self._lock:

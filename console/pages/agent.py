@@ -85,7 +85,8 @@ def _scores(db: Snapshot, route: Route, shown: Recent, span: Span) -> list[Any]:
         since=moment(0) if latest else parse_time(span),
         most=_LATEST if latest else _MOST_POINTS,
     )
-    return sorted(rows[::-1], key=lambda row: row[0])
+    rows.reverse()
+    return sorted(rows, key=lambda row: row[0])
 
 
 def _timeline(

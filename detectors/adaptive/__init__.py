@@ -37,8 +37,8 @@ def observe(group: Group, score: Record) -> int:
     if not _is_evidence(group, score, own, value):
         return agent["state"]
 
-    budget.keep_pace(own, group.policies[score["seat"]], score["time"], _signals(group, score))
     baseline.borrow(group, score["channel"])
+    budget.keep_pace(own, group.policies[score["seat"]], score["time"], _signals(group, score))
     bets.place(group, score, own, value)
     culprit.attend(group, score, own, value)
     state = _verdict(group, score, agent, own)

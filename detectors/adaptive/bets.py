@@ -25,7 +25,7 @@ from .baseline import (
 )
 
 (
-    SOME_BAD,  # one output in twelve is now bad
+    SOME_BAD,  # one output in ten is now bad
     MANY_BAD,  # nearly half are
     RULES,  # nearly all break a rule
     STUCK,  # nearly all score nothing, which is not normal even for a new agent
@@ -33,7 +33,7 @@ from .baseline import (
     SLID,  # they have slid, given how the peers did on the same tasks
     SLID_FAR,  # likewise, and further
 ) = range(7)
-STAKES = (0.28, 0.12, 0.02, 0.15, 0.14, 0.21, 0.25)
+STAKES = (0.28, 0.12, 0.03, 0.15, 0.14, 0.21, 0.25)
 
 CHANNEL_FIELDS = {
     "wealth": (float, len(STAKES)),
@@ -102,16 +102,16 @@ def _bet_on_bad_outputs(own: Record, score: Record, value: float, low: float) ->
     if not np.isnan(score["rules"]):
         rate = expected(own, BROKEN, own["peers_broken"], own["peers_broken_weight"])
         rate = _with_margin(rate, own["margin"])
-        odds *= 0.6
+        odds *= 0.8
         if broke:
             # A broken rule alone costs a little score, so it takes more here to count as low.
             far = 1.0 if own["mean"] - value > 0.2 else 0.0
             prior = max(low_rate, own["peers_low_if_broken"])
-            odds += 0.2 / rate * (1 + far / expected(own, LOW_IF_BROKEN, prior, 1.0))
+            odds += (0.05 + 0.15 * far / expected(own, LOW_IF_BROKEN, prior, 1.0)) / rate
             learn(own, LOW_IF_BROKEN, far)
         _stake(own, RULES, 0.8 / rate if broke else 0.2 / (1 - rate))
         learn(own, BROKEN, 1.0 if broke else 0.0)
-    _stake(own, SOME_BAD, 0.92 + 0.08 * odds)
+    _stake(own, SOME_BAD, 0.9 + 0.1 * odds)
     _stake(own, MANY_BAD, 0.55 + 0.45 * odds)
     own["shaken_by_lows"] = _shaken(own["shaken_by_lows"], 0.75 + 0.25 * odds)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..compiler import kernel
 from ..records import Record
-from .baseline import LOW, LOW_RATE, LOW_WEIGHT, expected
+from .baseline import BROKEN, LOW, expected
 
 CHANNEL_FIELDS = {
     "limit": float,
@@ -53,4 +53,7 @@ def _overshoot(own: Record) -> float:
 
     Where lows are common it creeps, and errors in the baseline use up the little overshoot left.
     """
-    return min(max(1.52 - 1.5 * expected(own, LOW, LOW_RATE, LOW_WEIGHT), 0.9), 1.4)
+    rate = expected(own, LOW, own["peers_low"], own["peers_low_weight"])
+    if own["counts"][BROKEN] > 0:
+        rate += expected(own, BROKEN, own["peers_broken"], own["peers_broken_weight"])
+    return max(min(max(1.52 - 1.5 * rate, 0.9), 1.4), min(0.02 / rate, 2.0))

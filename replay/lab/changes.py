@@ -63,7 +63,11 @@ def check_read(tried: Sequence[Changes], detectors: Mapping[str, Detector]) -> l
 
 
 def spelled(changes: Changes) -> str:
-    return " ".join(f"{name}={value}" for name, value in changes.items())
+    """As in `peer (window=20 isolate_at=5)`."""
+    rest = " ".join(f"{name}={value}" for name, value in changes.items() if name != "detector")
+    if "detector" not in changes:
+        return rest
+    return f"{changes['detector']} ({rest})" if rest else str(changes["detector"])
 
 
 def apply_command(changes: Changes, group: str | None, agent: str | None = None) -> str:

@@ -12,7 +12,7 @@ from .replay import Replay
 from .report import Figure, Report, Section, Table
 from .report.text import counted, percent, show
 
-SUPPORT_NOTE = "of the steps have a whole score"
+SUPPORT_NOTE = "of steps have a score"
 
 Cells = Mapping[str, Callable[[dict[str, Any]], object]]
 
@@ -39,11 +39,8 @@ def _headline(replay: Replay) -> str:
 
 
 def _summary(replay: Replay) -> Iterator[str]:
-    others = {name: value for name, value in replay.changes.items() if name != "detector"}
-    yield (
-        f"Replayed {counted(replay.totals.scores, 'score')} of {replay.source} with "
-        f"{' and '.join(replay.detectors)}{f' ({spelled(others)})' if others else ''}."
-    )
+    used = spelled({**replay.changes, "detector": " and ".join(replay.detectors)})
+    yield f"Replayed {counted(replay.totals.scores, 'score')} of {replay.source} with {used}."
     if replay.real_grade:
         sides = dict(replay.differences.aggregate("side, count(*)").fetchall())
         if not sides:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -43,7 +42,7 @@ class Trial:
 
     @property
     def label(self) -> str:
-        return re.sub(r"^detector=(\S+) ", r"\1: ", spelled(self.changes)) or "unchanged"
+        return spelled(self.changes) or "unchanged"
 
     @property
     def suspect(self) -> int:

@@ -67,6 +67,10 @@ class Case(Value):
         return self.state in ("pending", "unknown")
 
     @property
+    def is_open(self) -> bool:
+        return self.needs_person or self.state in ("approved", "claimed")
+
+    @property
     def summary(self) -> str:
         request = self.request
         if self.state == "unknown":

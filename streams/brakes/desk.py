@@ -56,11 +56,11 @@ class Desk:
         self._samples = SampleQueue(settings)
         self._switch = KillSwitch(settings)
 
-    def cases(self) -> list[Case]:
+    def cases(self, *, only_open: bool = False) -> list[Case]:
         """Oldest first. The inbox is those with `needs_person`."""
         self._ledger.refresh()
-        self._ledger.tick(self._ledger.all())
-        return self._ledger.all()
+        self._ledger.tick(self._ledger.open())
+        return self._ledger.open() if only_open else self._ledger.all()
 
     def case(self, case_id: str) -> Case:
         self._ledger.refresh()

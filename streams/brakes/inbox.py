@@ -79,6 +79,9 @@ def _consequences(case: Case, change: CaseChanged) -> list[Event]:
         case "approval", "denied" | "expired" as reason:
             about = change.model_dump(include={"group", "id", "time", "run", "tool", "case_id"})
             return [ToolRejected(**about, reason=reason)]
+        # A step that failed has raised its alert as a stop.
+        case "handover", "pending" if getattr(case.request, "reason", None) != "retry_limit":
+            return alert("outcome_unknown", case.summary)
         case "rollback", "failed":
             return alert("rollback_failed", f"The {case.summary} raised {case.error}")
         case "rollback", "expired":

@@ -32,7 +32,9 @@ class Ledger:
         self._cases: dict[str, Case] = {}
         # Signatures are slow to check, so a case is folded only when somebody asks for it.
         self._unfolded = defaultdict[str, list[Logged]](list)
+        self._open: set[str] = set()
         self._rollbacks: set[str] = set()
+        self._ticked: dict[str, float] = {}
 
     def refresh(self) -> None:
         with self._lock:
@@ -55,12 +57,18 @@ class Ledger:
                     self._on_refusal(refusal)
             if case:
                 self._cases[case_id] = case
+                (self._open.add if case.is_open else self._open.discard)(case_id)
             return case
 
     def all(self, prefix: str = "") -> list[Case]:
         with self._lock:
-            ids = [each for each in {*self._cases, *self._unfolded} if each.startswith(prefix)]
-            return sorted(filter(None, map(self.get, ids)), key=lambda case: (case.opened, case.id))
+            ids = {*self._cases, *self._unfolded}
+            return self._oldest_first(each for each in ids if each.startswith(prefix))
+
+    def open(self) -> list[Case]:
+        with self._lock:
+            cases = self._oldest_first({*self._open, *self._unfolded})
+            return [case for case in cases if case.is_open]
 
     def rollbacks_to_run(self) -> list[Case]:
         with self._lock:
@@ -78,6 +86,14 @@ class Ledger:
     def tick(self, cases: Iterable[Case]) -> None:
         """Shows the time to the cases that look overdue. The log's clock decides if they are."""
         now = time.time() * 1000
-        overdue = [case for case in cases if case.deadline is not None and case.deadline <= now]
-        if overdue:
-            self.write(*(CaseTick(group=case.request.group, case_id=case.id) for case in overdue))
+        with self._lock:
+            # A clock that runs ahead of the log's must not flood it.
+            self._ticked = {key: at for key, at in self._ticked.items() if now - at < 1000}
+            overdue = [c for c in cases if c.deadline and c.deadline <= now]
+            overdue = [case for case in overdue if case.id not in self._ticked]
+            self._ticked |= {case.id: now for case in overdue}
+            if overdue:
+                self.write(*(CaseTick(group=c.request.group, case_id=c.id) for c in overdue))
+
+    def _oldest_first(self, ids: Iterable[str]) -> list[Case]:
+        return sorted(filter(None, map(self.get, ids)), key=lambda case: (case.opened, case.id))

@@ -25,7 +25,7 @@ def run(settings: Settings, stop: threading.Event) -> None:
                 next_rollback_check = time.time() + _ROLLBACK_CHECK_SECONDS
             try:
                 ledger.refresh()
-                ledger.tick(ledger.all())
+                ledger.tick(ledger.open())
                 outage.over()
             except LogUnavailable as error:
                 outage.failed(error)

@@ -20,10 +20,12 @@ def in_a_process_that_ends(program):
     assert process.exitcode == 0
 
 
-def decide(bay, *, approve):
-    """Decides the one case that waits, and returns the arguments that the person saw."""
+def decide(bay, *, approve, tool="refund"):
+    """Decides the tool's one case, and returns the arguments that the person saw."""
     desk = Desk(bay.client)
-    [case] = [case for case in desk.cases() if case.needs_person]
+    [case] = [case for case in desk.cases() if case.request.tool == tool]
     arguments = desk.arguments(case)
-    (desk.approve if approve else desk.reject)(Person(name="approver", role="support", rights={"approve"}), case.id)
+    (desk.approve if approve else desk.reject)(
+        Person(name="approver", role="support", rights={"approve"}), case.id
+    )
     return arguments

@@ -16,6 +16,8 @@ from support.broker import CACHE, Unavailable, free_port
 
 MODEL = "smol"
 WEIGHTS = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# On a busy machine, threads that spin waiting for each other make a model ten times slower.
+PARAMETERS = "PARAMETER num_thread 1\nPARAMETER num_ctx 1024\nPARAMETER num_predict 200\n"
 HOME = CACHE / "ollama"
 
 
@@ -54,7 +56,7 @@ def _create_model(program, environment):
         _run(folder / "venv/bin/pip", "install", "huggingface_hub")
         files = ["--include=*.json", "--include=*.safetensors", "--include=merges.txt"]
         _run(folder / "venv/bin/hf", "download", WEIGHTS, "--local-dir", folder / "model", *files)
-        (folder / "Modelfile").write_text(f"FROM {folder / 'model'}\n")
+        (folder / "Modelfile").write_text(f"FROM {folder / 'model'}\n{PARAMETERS}")
         _run(program, "create", MODEL, "-q", "q8_0", "-f", folder / "Modelfile", env=environment)
 
 

@@ -27,6 +27,7 @@ class Label(NamedTuple):
     text: str
     kind: str
     leftward: bool
+    """Below and to the left of its point, or else above and to the right: clear of the line."""
 
     @property
     def extent(self) -> tuple[float, float]:
@@ -35,7 +36,8 @@ class Label(NamedTuple):
 
     def covers(self, other: "Label") -> bool:
         (left, right), (other_left, other_right) = self.extent, other.extent
-        return abs(self.y - other.y) < _LINE_HEIGHT and left < other_right and other_left < right
+        apart = abs(self.y - other.y + 7 * (self.leftward - other.leftward))
+        return apart < _LINE_HEIGHT and left < other_right and other_left < right
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 import socket
 
 import pytest
-from support.supervision import bay, new_bay
+from support.supervision import bay, kind, new_bay
 
-__all__ = ["bay", "new_bay"]
+__all__ = ["bay", "kind", "new_bay"]
 
 
 @pytest.fixture(autouse=True)

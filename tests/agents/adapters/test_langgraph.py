@@ -164,6 +164,47 @@ def refunding(bay, refunds, saver):
     return graph_of(supervise(bay, agent, "answer", standby=plain("a standby"), pure=True), saver)
 
 
+async def test_an_async_tool_suspends_its_run_with_no_supervised_node(bay):
+    @guard(bay, impact="high")
+    async def refund(order: str) -> str:
+        """Pays an order back."""
+        return "refunded"
+
+    graph = graph_of(ToolNode([refund]), InMemorySaver())
+    call = {"name": "refund", "args": {"order": "a"}, "id": "c1"}
+
+    with bay.run("r") as waiting:
+        await graph.ainvoke({"messages": [AIMessage("", tool_calls=[call])]}, THREAD)
+    decide(bay, approve=True)
+    with bay.run("r") as finished:
+        state = await graph.ainvoke(Command(resume=True), THREAD)
+
+    assert (waiting.status, finished.status) == ("suspended", "succeeded")
+    assert state["messages"][-1].text == "refunded"
+
+
+async def test_resuming_repeats_no_call_that_had_finished(bay, kind):
+    done = []
+
+    def act(what: str) -> str:
+        """Has an effect."""
+        done.append(what)
+        return f"did {what}"
+
+    impacts = {"edit": "medium", "send": "high", "pay": "high"}
+    tools = [guard(bay, name, impact=impact)(kind(act)) for name, impact in impacts.items()]
+    calls = [{"name": name, "args": {"what": name}, "id": name} for name in impacts]
+    graph = graph_of(ToolNode(tools), InMemorySaver())
+
+    await graph.ainvoke({"messages": [AIMessage("", tool_calls=calls)]}, THREAD)
+    for tool in "send", "pay":
+        decide(bay, approve=True, tool=tool)
+        state = await graph.ainvoke(Command(resume=True), THREAD)
+
+    assert sorted(done) == ["edit", "pay", "send"]
+    assert [each.text for each in state["messages"][1:]] == ["did edit", "did send", "did pay"]
+
+
 @pytest.mark.parametrize("approve", [True, False])
 def test_an_approval_outlives_the_process_that_asked(new_bay, approve):
     refunds = []
@@ -189,3 +230,9 @@ def test_an_approval_outlives_the_process_that_asked(new_bay, approve):
     assert ("refunded" if approve else "was denied") in state["messages"][-1].text
     assert refunds == ([("c1", "a", 5)] if approve else [])
     assert [review.failed for review in bay.reviews()] == [False]
+
+
+async def test_the_cost_guard_sees_a_nodes_model_calls(new_bay, says):
+    bay = new_bay(guards={"cost_per_run": 1})
+    with pytest.raises(RunStopped, match="FakeListChatModel"):
+        await graph_of(supervise(bay, says("unpriced"), "answer")).ainvoke(QUESTION)

@@ -159,3 +159,12 @@ async def test_a_guards_stop_is_not_turned_into_text_for_the_model(bay):
         await answer.run("Go")
 
     assert (stop.value.reason, bay.reviews()) == ("loop_detected", [])
+
+
+async def test_the_cost_guard_sees_an_agents_model_calls(new_bay):
+    bay = new_bay(guards={"cost_per_run": 1})
+
+    with pytest.raises(RunStopped) as stop:
+        await supervise(bay, says("unpriced")).run("why?")
+
+    assert (stop.value.reason, bay.reviews()) == ("cost_limit_exceeded", [])

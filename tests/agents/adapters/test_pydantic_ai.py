@@ -96,6 +96,24 @@ async def test_a_stream_is_taken_over_only_before_its_first_token(bay):
         await text_of(supervise(bay, says("all bad"), **options).stream("why?"))
 
 
+async def test_an_event_handler_hears_one_agent_and_no_probe(isolated):
+    heard = []
+
+    async def handler(ctx, events):
+        heard.extend(
+            [event.part.content async for event in events if event.event_kind == "part_end"]
+        )
+
+    standbys = [says("bad"), says("good")]
+    answer = supervise(isolated, says("a probe"), standby=standbys, rules=is_good, pure=True)
+
+    with pytest.raises(RunStopped):
+        await answer.run("why?", event_stream_handler=handler)
+
+    await isolated.asettle()
+    assert (heard, len(isolated.reviews(mode="probe"))) == (["bad"], 1)
+
+
 def refunding(bay, refunds):
     @guard(bay, impact="high")
     def refund(ctx: RunContext[str], order: str, amount: int = 5) -> str:
@@ -133,6 +151,20 @@ def test_an_approval_outlives_the_process_that_asked(new_bay, approve):
     assert not any(review.failed for review in bay.reviews())
 
 
+async def test_a_run_is_suspended_while_it_waits_and_asking_again_is_no_loop(bay):
+    answer = refunding(bay, [])
+
+    with bay.run("r") as waiting:
+        result = await answer.run("Refund me", deps="db")
+    with bay.run("r") as finished:
+        for _ in range(1):
+            result = await answer.resume(result.conversation, deps="db")
+        decide(bay, approve=True)
+        await answer.resume(result.conversation, deps="db")
+
+    assert (waiting.status, finished.status) == ("suspended", "succeeded")
+
+
 async def test_a_paused_stream_ends_with_its_requests_and_is_not_scored(bay):
     events = [event async for event in refunding(bay, []).stream("Refund me", deps="db")]
 
@@ -151,3 +183,12 @@ async def test_resuming_never_approves_a_tool_that_is_not_guarded(bay):
         await answer.resume(paused.conversation)
 
     assert (calls, bay.reviews()) == ([], [])
+
+
+async def test_the_cost_guard_sees_an_agents_model_calls(new_bay):
+    bay = new_bay(guards={"cost_per_run": 1})
+
+    with pytest.raises(RunStopped) as stop:
+        await supervise(bay, says("unpriced")).run("why?")
+
+    assert (stop.value.reason, bay.reviews()) == ("cost_limit_exceeded", [])

@@ -52,7 +52,7 @@ async def test_plain_and_async_calls_give_structured_answers_and_count_tokens(mo
 
 async def test_an_over_long_prompt_is_an_error_and_is_never_cut(model):
     # Ollama makes room by dropping old messages, after which nothing looks wrong.
-    history = [{"role": "user", "content": "word " * 9000}, {"role": "user", "content": "Hi"}]
+    history = [{"role": "user", "content": "word " * 2000}, {"role": "user", "content": "Hi"}]
     with pytest.raises(PromptTooLong, match="context"):
         model().ask(history, max_tokens=1)
     with pytest.raises(PromptTooLong, match="context"):

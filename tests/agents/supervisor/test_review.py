@@ -103,12 +103,31 @@ def test_abstentions_leave_the_agents_health_untouched(new_bay, caplog):
     bay = new_bay(strategy="B2", health={})
     answer = bay.role("answer", judge=Judge("Right?", model=ScriptedJudge("no idea")))(good)
 
-    for _ in range(5):
+    for _ in range(12):
         answer("why?")
     bay.settle()
 
     assert bay.route("answer") is None or bay.route("answer").state == "NORMAL"
     assert caplog.text.count("answer.judge abstained") == 1
+    assert [(alert.kind, alert.agent) for alert in bay.alerts()] == [
+        ("judge_silent", "answer.judge")
+    ]
+
+
+def test_a_probe_cannot_pass_without_its_judge(new_bay):
+    bay = new_bay(strategy="B2", health={"probe_every": 1, "restore_after": 1})
+    outputs = iter(["bad", "good", "good"])
+    options = {"standby": good, "rules": is_good, "judge": lambda reply: None, "pure": True}
+    answer = bay.role("answer", **options)(lambda question: next(outputs))
+    bay.score(agent="answer", value=0)
+
+    for _ in range(3):
+        bay.settle()
+        answer("why?")
+    bay.settle()
+
+    assert [review.rules for review in bay.reviews(mode="probe")] == [0, 1, 1]
+    assert bay.route("answer").state == "ISOLATED"
 
 
 @pytest.mark.parametrize(("scale", "given"), [((0, 100), 90), ((1, 11), 10), ((1, 0), 0.1)])

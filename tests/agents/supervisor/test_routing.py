@@ -251,7 +251,10 @@ class TestProbes:
         assert bay.reviews(agent="helper") == []
         assert [output.used for output in bay.trail(Output, agent="helper")] == [False]
 
-    def test_a_probe_never_runs_an_impure_role(self, bay):
+    @pytest.mark.parametrize("simulation", [False, True])
+    def test_a_probe_never_runs_an_impure_role(self, bay, new_bay, simulation):
+        health = {"detector": "none", "probe_every": 1}
+        bay = new_bay(health=health, review={"simulation": simulation})
         payments = []
         pay = bay.role("pay")(lambda amount: payments.append(amount))
         bay.role("answer", standby=good, pure=True)(lambda amount: pay(amount))(5)

@@ -65,14 +65,14 @@ class TestLateFeedback:
         bay.score(run=7, signal="thumbs", value=0)
         assert self.credited(bay) == [self.SPARE, self.POLISH]
 
-    def test_another_process_finds_them_in_the_log_before_it_exits(self, bay):
-        self.serve(bay)
+    def test_another_process_finds_them_in_the_log_before_it_exits(self, backend, new_bay):
+        self.serve(bay := new_bay())
         run_script("""
             from sickbay.agents import Supervisor
             Supervisor("g").score(run=7, role="answer", signal="thumbs", value=0)
         """)
         assert self.credited(bay) == [self.SPARE]
-        assert len(bay.events(REVIEWS, SettingsApplied)) == 1
+        assert len(bay.events(REVIEWS, SettingsApplied)) == (not bay.settings.url)
 
     def test_it_waits_for_a_run_that_is_not_in_the_log_yet(self, bay, new_bay):
         elsewhere = new_bay()

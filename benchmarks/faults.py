@@ -1,0 +1,229 @@
+"""Injects faults at random into agents, workers, the materialiser and a real broker.
+
+Then no acknowledged review may be lost, each must be in DuckDB once, and the decisions must equal
+one offline fold of the log. The seed fixes the faults and their order, not the machine's timing.
+"""
+
+import argparse
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import faults_audit as audit
+import psutil
+import rig
+
+from sickbay.streams.errors import BadInput
+from sickbay.streams.events.health import Review
+from sickbay.streams.log import Log
+from sickbay.streams.log.scan import scan
+from sickbay.streams.topics import REVIEWS, Message, message
+
+AGENTS = 120
+SESSION_SECONDS = 2
+YEAR = 365 * 86_400
+
+
+class Cast:
+    """The running processes. Like an init system, it replaces any that ends."""
+
+    def __init__(self, rate: int, blind: bool, folder: Path) -> None:
+        self.acknowledged: dict[int, int] = {}
+        self.errors = folder / "errors"
+        self.places = dict.fromkeys(["agent 1", "agent 2", "worker 1", "worker 2", "materialiser"])
+        self._options = [f"--agents={AGENTS}", f"--rate={rate // 2}", f"--blind={blind:d}"]
+        self._started: list[subprocess.Popen] = []
+
+    def fill(self, skew: int = 0) -> None:
+        for place, process in self.places.items():
+            if not process or process.poll() is not None:
+                self.places[place] = self.start(place.split()[0], skew)
+
+    def start(self, role: str, skew: int = 0) -> subprocess.Popen:
+        life = len(self._started)
+        script = Path(__file__).with_name("faults_actors.py")
+        with self.errors.open("a") as errors:
+            process = subprocess.Popen(
+                [sys.executable, script, role, f"--life={life}", f"--skew={skew}", *self._options],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE if role == "agent" else subprocess.DEVNULL,
+                stderr=errors,
+            )
+        self._started.append(process)
+        if role == "agent":
+            threading.Thread(target=self._listen, args=(process, life), daemon=True).start()
+        return process
+
+    def playing(self, *roles: str) -> list[subprocess.Popen]:
+        return [process for place, process in self.places.items() if place.startswith(roles)]
+
+    def kill_all(self) -> None:
+        for process in self._started:
+            process.kill()
+            process.wait()
+
+    def _listen(self, agent: subprocess.Popen, life: int) -> None:
+        for line in agent.stdout:
+            self.acknowledged[life] = int(line)
+
+
+class Faults:
+    """Each public method is one kind of fault."""
+
+    def __init__(self, broker: rig.Broker, log: Log, cast: Cast, chance: random.Random) -> None:
+        self._broker, self._log, self._cast, self._chance = broker, log, cast, chance
+
+    def kill_worker(self) -> None:
+        self._kill("worker")
+
+    def kill_materialiser(self) -> None:
+        self._kill("materialiser")
+
+    def kill_agent(self) -> None:
+        self._kill("agent")
+
+    def rebalance(self) -> None:
+        worker = self._pick("worker")
+        worker.terminate()
+        worker.wait()
+
+    def restart_broker(self) -> None:
+        self._broker.restart()
+
+    def freeze_worker(self) -> None:
+        """It wakes after the other has taken its partitions and saved newer state."""
+        worker = self._pick("worker")
+        worker.send_signal(signal.SIGSTOP)
+        time.sleep(SESSION_SECONDS + 2)
+        worker.send_signal(signal.SIGCONT)
+
+    def full_disk(self) -> None:
+        """For a while no file of theirs can grow, which fails the same writes as a full disk."""
+        victims = [psutil.Process(p.pid) for p in self._cast.playing("materialiser", "agent")]
+        for size in (0, psutil.RLIM_INFINITY):
+            for victim in victims:
+                with suppress(psutil.NoSuchProcess):
+                    victim.rlimit(psutil.RLIMIT_FSIZE, (size, psutil.RLIM_INFINITY))
+            time.sleep(0 if size else 1.5)
+
+    def wrong_clock(self) -> None:
+        self._kill("agent", "worker")
+        self._cast.fill(skew=self._chance.choice([-YEAR, -3600, 3600, YEAR]))
+
+    def duplicate_records(self) -> None:
+        ends = self._log.ends([REVIEWS])
+        recent = {partition: max(0, end - 300) for partition, end in ends.items()}
+        copies = [
+            Message(REVIEWS, key, value)
+            for batch in scan(self._log, ends, recent)
+            for key, value in zip(batch.keys, batch.values, strict=True)
+            if value and b'"seq"' in value
+        ]
+        self._log.append(copies)
+
+    def late_record(self) -> None:
+        long_ago = datetime(2020, 1, 1, tzinfo=UTC)
+        late = Review(group=self._group(), agent="agent-3", score=0, epoch=0, time=long_ago)
+        self._log.append([message(late)])
+
+    def malformed_records(self) -> None:
+        group = self._group()
+        good = Review(group=group, agent="agent-1", score=0.5).encode()
+        bad = [None, good[:30], good + good, good.replace(b"0.5", b"NaN"), b"\xff\xfe", b"[" * 999]
+        self._log.append([Message(REVIEWS, group.encode(), value) for value in bad])
+
+    def oversized_records(self) -> None:
+        """The broker takes the first, for the worker to refuse, and refuses the second."""
+        group = self._group()
+        huge = Review(group=group, agent="x").encode().replace(b'"x"', b'"%s"' % (b"x" * 2**22))
+        self._log.append([Message(REVIEWS, group.encode(), huge)])
+        with suppress(BadInput):
+            self._log.append([Message(REVIEWS, group.encode(), os.urandom(17 * 2**20))])
+
+    def _group(self) -> str:
+        return self._chance.choice(rig.group_names(AGENTS))
+
+    def _pick(self, *roles: str) -> subprocess.Popen:
+        return self._chance.choice(self._cast.playing(*roles))
+
+    def _kill(self, *roles: str) -> None:
+        victim = self._pick(*roles)
+        victim.kill()
+        victim.wait()
+
+
+KINDS = [name for name in vars(Faults) if not name.startswith("_")]
+
+
+def run(broker: rig.Broker, log: Log, cast: Cast, options: argparse.Namespace) -> list[str]:
+    chance, groups = random.Random(options.seed), rig.group_names(AGENTS)
+    faults = Faults(broker, log, cast, chance)
+    plan = (options.only * options.faults)[: options.faults]
+    chance.shuffle(plan)
+    cast.fill()
+    rig.decided(log, groups)
+    for number, kind in enumerate(plan, 1):
+        # Faults are spread over the events, so each waits for its share of them.
+        share = options.events * number // len(plan)
+        rig.until(lambda share=share: cast.fill() or sum(cast.acknowledged.values()) >= share, 300)
+        time.sleep(chance.uniform(0, options.pause))
+        print(f"{number:>4} {kind:<18} {sum(cast.acknowledged.values()):>9,} events", flush=True)
+        getattr(faults, kind)()
+        cast.fill()
+
+    for agent in cast.playing("agent"):
+        agent.stdin.close()
+        agent.wait()
+    cast.places = {place: p for place, p in cast.places.items() if not place.startswith("agent")}
+    cast.fill()
+    rig.decided(log, groups)
+    expected = audit.offline_fold(log)
+    if not options.without_repeat_checks:
+        with suppress(AssertionError):
+            rig.until(lambda: not any(audit.check_routes(expected)), 40)
+    else:
+        # The store must be filled by the blinded materialiser, not by this process.
+        rig.until(lambda: not rig.store_lag())
+    print(f"{sum(cast.acknowledged.values()):,} acknowledged events; faults: {dict(Counter(plan))}")
+    errors = cast.errors.read_text()
+    return [
+        *audit.check_messages(log, expected),
+        *audit.check_routes(expected),
+        *audit.check_store(cast.acknowledged, expected),
+        *([f"a process crashed:\n{errors[-6000:]}"] if "Traceback" in errors else []),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--faults", type=int, default=204)
+    parser.add_argument("--events", type=int, default=1_000_000, help="at least this many")
+    parser.add_argument("--rate", type=int, default=3000, help="events a second")
+    parser.add_argument("--pause", type=float, default=1, help="most seconds added between faults")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", nargs="+", choices=KINDS, default=KINDS)
+    parser.add_argument("--without-repeat-checks", action="store_true", help="the suite must fail")
+    options = parser.parse_args()
+    quick = {"KAFKA__SESSION_SECONDS": str(SESSION_SECONDS), "KAFKA__CHECKPOINT_SECONDS": "1"}
+    with tempfile.TemporaryDirectory() as folder, rig.Broker(folder) as broker:
+        cast = Cast(options.rate, options.without_repeat_checks, Path(folder))
+        with rig.empty_log(broker.url, **quick) as log:
+            try:
+                findings = run(broker, log, cast, options)
+            finally:
+                cast.kill_all()
+    print(*findings or ["Nothing lost, nothing twice, and the same decisions."], sep="\n")
+    sys.exit(bool(findings))
+
+
+if __name__ == "__main__":
+    main()

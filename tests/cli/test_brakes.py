@@ -1,0 +1,91 @@
+"""The examples, and the commands of the person on call."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.logs import logged
+from support.receiver import Receiver
+from support.supervision import new_bay
+from typer.testing import CliRunner
+
+from sickbay.agents import Suspended
+from sickbay.cli.main import build
+from sickbay.streams.brakes.people import NotAllowed
+from sickbay.streams.topics import ALERTS
+
+__all__ = ["new_bay"]
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def example(name):
+    done = subprocess.run([sys.executable, EXAMPLES / name], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def sickbay(*arguments):
+    done = CliRunner().invoke(build(), arguments, catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
+
+
+def listed(*command):
+    return json.loads(sickbay(*command, "--format", "json"))
+
+
+def test_the_runaway_agent_is_stopped_before_a_fourth_call_and_one_alert_arrives(monkeypatch):
+    with Receiver() as receiver:
+        monkeypatch.setenv("SICKBAY_ALERTS__WEBHOOK_URL", receiver.url)
+        printed = example("runaway.py")
+    assert (printed.count("add_stock("), printed.splitlines()[-1]) == (2, "loop_detected")
+    assert len(receiver.alerts) == len(logged(ALERTS)) == 1
+
+
+def test_the_payment_is_read_once_paid_once_and_refunded_once():
+    lines = example("payment.py").splitlines()
+    acts = [line.split()[0] for line in lines if line.startswith(("read", "paid", "would", "ref"))]
+    assert acts == ["read", "paid", "would", "refunded"]
+
+
+def test_a_run_is_approved_answered_and_rolled_back_from_the_command_line(new_bay):
+    bay, done = new_bay(guards={"sample_share": 1}), []
+    pay = bay.tool("pay", rollback=lambda effect, dry_run: done.append("undone"))(lambda to: to)
+    note = bay.tool("note", impact="medium")(lambda text: done.append(text))
+    draft = bay.role("draft", rules=lambda text: False)(lambda: "")
+    settle = bay.workflow("settle")(lambda: (pay("\x1b[2J\u202e"), note(draft())))
+    with pytest.raises(Suspended), bay.run("r"):
+        settle()
+
+    (case,) = listed("approvals")
+    assert case["arguments"] == {"to": "\x1b[2J\u202e"}
+    assert not {"\x1b", "\u202e"} & set(sickbay("approvals"))
+    with pytest.raises(NotAllowed, match="people add"):
+        sickbay("approve", case["id"])
+    token = sickbay("people", "add", "lead", "--role", "finance").strip()
+    assert "is approved" in sickbay("approve", case["id"], "--token", token)
+
+    while not (handovers := listed("handovers")):
+        pass
+    sickbay("handovers", "answer", handovers[0]["id"], "thanks")
+    bay.serve(until="r", timeout=60)
+    bay.flush()
+    (sample,) = listed("samples")
+    assert '{"text": "thanks"}' in sickbay("samples", "show", sample["id"])
+    sickbay("samples", "accept", sample["id"])
+    assert "is done" in sickbay("rollback", "r")
+
+    assert done == ["thanks", "undone"]
+    assert listed("approvals") == listed("handovers") == listed("samples") == []
+    assert not any(token.encode() in file.read_bytes() for file in Path(".sickbay").glob("*.*"))
+
+
+def test_a_kill_is_listed_until_it_is_lifted():
+    sickbay("kill", "tool", "pay", "--note", "incident 12")
+    (kill,) = listed("kill", "list")
+    assert (kill["scope"], kill["target"], kill["note"]) == ("tool", "pay", "incident 12")
+    sickbay("kill", "lift", kill["id"])
+    assert listed("kill", "list") == []

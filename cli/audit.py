@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from ..streams.audit.verify import Anchor
     from ..streams.log import Log
 
-audit = typer.Typer(help="Read, verify and export what happened in runs.", no_args_is_help=True)
+audit = typer.Typer(
+    description="Read, verify and export what happened in runs.", no_args_is_help=True
+)
 app = typer.Typer()
 app.add_typer(audit, name="audit")
 
@@ -29,7 +31,9 @@ _SHOWN_CHARACTERS = 300
 @audit.command()
 def show(
     run: str,
-    full: Annotated[bool, typer.Option("--full", help="Do not shorten long payloads.")] = False,
+    full: Annotated[
+        bool, typer.Option("--full", description="Do not shorten long payloads.")
+    ] = False,
 ) -> None:
     """Print one run's events in order, with their payloads."""
     from ..streams.audit.trail import occurred
@@ -56,7 +60,7 @@ def verify(
     anchor: Annotated[
         Path | None,
         typer.Option(
-            help="A file kept out of the log's reach. The trail must still hold all that it held "
+            description="A file kept out of the log's reach. The trail must still hold all that it held "
             "when the file was written; if so, the file is brought up to date."
         ),
     ] = None,
@@ -90,10 +94,12 @@ def verify(
 
 @audit.command()
 def export(
-    run: Annotated[str | None, typer.Argument(help="Without one, every run.")] = None,
-    since: Annotated[str | None, typer.Option(help="A date or a time, in UTC.")] = None,
-    payloads: Annotated[bool, typer.Option(help="Include inputs, outputs and results.")] = True,
-    output: Annotated[Path | None, typer.Option(help="Write to this file.")] = None,
+    run: Annotated[str | None, typer.Argument(description="Without one, every run.")] = None,
+    since: Annotated[str | None, typer.Option(description="A date or a time, in UTC.")] = None,
+    payloads: Annotated[
+        bool, typer.Option(description="Include inputs, outputs and results.")
+    ] = True,
+    output: Annotated[Path | None, typer.Option(description="Write to this file.")] = None,
 ) -> None:
     """Write the trail as JSON Lines, one event a line."""
     from ..replay.importers.times import parse_time

@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from ..streams.events.brakes import KillScope
 
 app = typer.Typer()
-kill = typer.Typer(help="Stop a run, an agent, a tool or everything.", no_args_is_help=True)
+kill = typer.Typer(description="Stop a run, an agent, a tool or everything.", no_args_is_help=True)
 people = typer.Typer(invoke_without_command=True)
 app.add_typer(kill, name="kill")
 app.add_typer(people, name="people")
 
-Group = Annotated[str | None, typer.Option(help="Only in this group.")]
+Group = Annotated[str | None, typer.Option(description="Only in this group.")]
 
 
 class Right(StrEnum):
@@ -70,9 +70,11 @@ def lift(kill_id: Annotated[str, typer.Argument(metavar="ID")], token: Token = N
 @app.command()
 def rollback(
     run: str,
-    call: Annotated[str, typer.Option(help="Which action, if the run has several.")] = "",
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only exercise the code.")] = False,
-    wait: Annotated[float, typer.Option(help="Seconds to wait for the outcome.")] = 30,
+    call: Annotated[str, typer.Option(description="Which action, if the run has several.")] = "",
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", description="Only exercise the code.")
+    ] = False,
+    wait: Annotated[float, typer.Option(description="Seconds to wait for the outcome.")] = 30,
     token: Token = None,
 ) -> None:
     """Undo a run's action, in any running process that has the tool."""
@@ -101,10 +103,14 @@ def list_people(context: typer.Context, format: FormatOption = Format.TABLE) -> 
 @people.command()
 def add(
     name: str,
-    role: Annotated[str | None, typer.Option(help="Makes an approver, as in finance.")] = None,
+    role: Annotated[
+        str | None, typer.Option(description="Makes an approver, as in finance.")
+    ] = None,
     can: Annotated[
         list[Right] | None,
-        typer.Option(help="Repeatable. By default view, and with a role approve and operate too."),
+        typer.Option(
+            description="Repeatable. By default view, and with a role approve and operate too."
+        ),
     ] = None,
 ) -> None:
     """Add a person or a program, and print their token."""

@@ -39,19 +39,21 @@ class Provider(StrEnum):
 ProviderOption = Annotated[
     Provider,
     typer.Option(
-        "--model", case_sensitive=False, help="Real models are named in the settings, in [models]."
+        "--model",
+        case_sensitive=False,
+        description="Real models are named in the settings, in [models].",
     ),
 ]
 
 
 @app.command()
 def demo(
-    scenario: Annotated[str, typer.Option(help=SCENARIO_HELP)] = "D1",
+    scenario: Annotated[str, typer.Option(description=SCENARIO_HELP)] = "D1",
     provider: ProviderOption = Provider.SIMULATED,
-    tasks: Annotated[int, typer.Option(ge=1, le=1000, help="How many incidents.")] = 100,
-    seed: Annotated[int, typer.Option(help="Picks the incidents and the faults.")] = 1,
+    tasks: Annotated[int, typer.Option(ge=1, le=1000, description="How many incidents.")] = 100,
+    seed: Annotated[int, typer.Option(description="Picks the incidents and the faults.")] = 1,
     serve: Annotated[
-        bool, typer.Option("--serve", help="Then serve the console, with live traffic.")
+        bool, typer.Option("--serve", description="Then serve the console, with live traffic.")
     ] = False,
     port: PortOption = None,
 ) -> None:

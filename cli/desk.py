@@ -14,9 +14,11 @@ if TYPE_CHECKING:
 
 Token = Annotated[
     str | None,
-    typer.Option(envvar="SICKBAY_TOKEN", help="From `sickbay people add`. It says who you are."),
+    typer.Option(
+        envvar="SICKBAY_TOKEN", description="From `sickbay people add`. It says who you are."
+    ),
 ]
-Note = Annotated[str | None, typer.Option(help="Why, for the audit trail.")]
+Note = Annotated[str | None, typer.Option(description="Why, for the audit trail.")]
 
 
 @contextmanager

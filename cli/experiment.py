@@ -30,25 +30,33 @@ class Rules(StrEnum):
 @app.command()
 def experiment(
     scenario: Annotated[
-        list[str] | None, typer.Option(help=f"{SCENARIO_HELP} Repeatable. [default: D1, D2]")
+        list[str] | None, typer.Option(description=f"{SCENARIO_HELP} Repeatable. [default: D1, D2]")
     ] = None,
     strategy: Annotated[
-        list[Strategy] | None, typer.Option(case_sensitive=False, help="Repeatable. [default: all]")
+        list[Strategy] | None,
+        typer.Option(case_sensitive=False, description="Repeatable. [default: all]"),
     ] = None,
-    seeds: Annotated[int, typer.Option(ge=1, le=10_000, help="How many.")] = 30,
+    seeds: Annotated[int, typer.Option(ge=1, le=10_000, description="How many.")] = 30,
     first_seed: int = 1,
     provider: ProviderOption = Provider.SIMULATED,
     rules: Annotated[
-        Rules, typer.Option(case_sensitive=False, help="Evidence rules recompute each answer.")
+        Rules,
+        typer.Option(case_sensitive=False, description="Evidence rules recompute each answer."),
     ] = Rules.STRUCTURAL,
     frontier: Annotated[
-        bool, typer.Option("--frontier", help="Also try the default with other judge shares.")
+        bool,
+        typer.Option("--frontier", description="Also try the default with other judge shares."),
     ] = False,
     jobs: Annotated[
-        int | None, typer.Option(ge=1, help="Processes. [default: one a core; 1 for real models]")
+        int | None,
+        typer.Option(ge=1, description="Processes. [default: one a core; 1 for real models]"),
     ] = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Run finished shifts again.")] = False,
-    report: Annotated[Path | None, typer.Option(help="Where to write the HTML report.")] = None,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", description="Run finished shifts again.")
+    ] = False,
+    report: Annotated[
+        Path | None, typer.Option(description="Where to write the HTML report.")
+    ] = None,
 ) -> None:
     """Compare strategies on the reference workload. Run it again to resume."""
     from ..agents.incidents.scenarios import scenario_named

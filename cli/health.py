@@ -13,16 +13,22 @@ if TYPE_CHECKING:
     from ..streams.settings.health import GroupHealth
 
 app = typer.Typer()
-settings_app = typer.Typer(no_args_is_help=True, help="See and change the health settings, live.")
+settings_app = typer.Typer(
+    no_args_is_help=True, description="See and change the health settings, live."
+)
 app.add_typer(settings_app, name="settings")
 
 Agents = Annotated[list[str], typer.Argument(metavar="AGENT...", show_default=False)]
-Group = Annotated[str | None, typer.Option(help="Needed where two groups have such an agent.")]
-Groups = Annotated[str | None, typer.Option("--group", help="By default, every known group.")]
+Group = Annotated[
+    str | None, typer.Option(description="Needed where two groups have such an agent.")
+]
+Groups = Annotated[
+    str | None, typer.Option("--group", description="By default, every known group.")
+]
 
 
 def _command(action: "Action", help: str) -> None:
-    @app.command(action, help=help)
+    @app.command(action, description=help)
     def _(agents: Agents, group: Group = None, note: Note = None, token: Token = None) -> None:
         from ..streams.health.operator import override
 
@@ -63,7 +69,7 @@ def show(group: Groups = None) -> None:
 def apply(
     sets: Annotated[list[str], typer.Option("--set", metavar="NAME=VALUE", show_default=False)],
     group: Groups = None,
-    agent: Annotated[str | None, typer.Option(help="Change only this agent's.")] = None,
+    agent: Annotated[str | None, typer.Option(description="Change only this agent's.")] = None,
     token: Token = None,
 ) -> None:
     """Put settings live through the log, with no restart."""

@@ -18,7 +18,8 @@ app = typer.Typer()
 @with_score_options
 def import_files(
     files: Annotated[
-        list[Path], typer.Argument(help="CSV, JSON, JSON Lines or Parquet; Langfuse or Phoenix.")
+        list[Path],
+        typer.Argument(description="CSV, JSON, JSON Lines or Parquet; Langfuse or Phoenix."),
     ],
     score_options: "ScoreOptions",
 ) -> None:

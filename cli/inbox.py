@@ -21,8 +21,8 @@ samples = typer.Typer(invoke_without_command=True)
 app.add_typer(handovers, name="handovers")
 app.add_typer(samples, name="samples")
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="Its first few characters will do.")]
-Everything = Annotated[bool, typer.Option("--all", help="Also those that no longer wait.")]
+Id = Annotated[str, typer.Argument(metavar="ID", description="Its first few characters will do.")]
+Everything = Annotated[bool, typer.Option("--all", description="Also those that no longer wait.")]
 
 
 @app.command()
@@ -63,8 +63,8 @@ def list_handovers(
 @handovers.command()
 def answer(
     case_id: Id,
-    text: Annotated[str, typer.Argument(help="The step's output, or the action's result.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Read the text as JSON.")] = False,
+    text: Annotated[str, typer.Argument(description="The step's output, or the action's result.")],
+    as_json: Annotated[bool, typer.Option("--json", description="Read the text as JSON.")] = False,
     token: Token = None,
     note: Note = None,
 ) -> None:

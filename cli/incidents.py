@@ -10,7 +10,7 @@ from .sql import open_store
 
 app = typer.Typer()
 incident = typer.Typer(
-    help="Mark when an agent really was degraded, to grade replays.", no_args_is_help=True
+    description="Mark when an agent really was degraded, to grade replays.", no_args_is_help=True
 )
 app.add_typer(incident, name="incident")
 
@@ -18,12 +18,16 @@ app.add_typer(incident, name="incident")
 @incident.command()
 def mark(
     group: str,
-    since: Annotated[str, typer.Option(metavar="TIME", help="Its start, or an age such as 3h.")],
-    agent: Annotated[str | None, typer.Argument(help="Leave it out if you do not know.")] = None,
-    until: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Its end. By default now.")
+    since: Annotated[
+        str, typer.Option(metavar="TIME", description="Its start, or an age such as 3h.")
+    ],
+    agent: Annotated[
+        str | None, typer.Argument(description="Leave it out if you do not know.")
     ] = None,
-    note: Annotated[str | None, typer.Option(help="What went wrong.")] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", description="Its end. By default now.")
+    ] = None,
+    note: Annotated[str | None, typer.Option(description="What went wrong.")] = None,
 ) -> None:
     """Mark an incident. It moves no route."""
     from ..replay.importers.times import parse_time

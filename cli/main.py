@@ -12,7 +12,7 @@ from .output import printable
 
 def build() -> typer.Typer:
     app = typer.Typer(
-        help="Keep multi-agent LLM systems safe in production.",
+        description="Keep multi-agent LLM systems safe in production.",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,

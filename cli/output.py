@@ -29,7 +29,7 @@ class Format(StrEnum):
 
 
 FormatOption = Annotated[
-    Format, typer.Option("--format", case_sensitive=False, help="How to print the rows.")
+    Format, typer.Option("--format", case_sensitive=False, description="How to print the rows.")
 ]
 
 # Control characters, and the marks that reverse the direction of the text after them.

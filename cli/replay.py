@@ -31,11 +31,14 @@ def replay(
     score_options: "ScoreOptions",
     source: given.Source = None,
     detector: Annotated[
-        str | None, typer.Option(metavar="NAME", help="adaptive, window, peer or one of your own.")
+        str | None,
+        typer.Option(metavar="NAME", description="adaptive, window, peer or one of your own."),
     ] = None,
     set_: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="A health setting or guard limit to try."),
+        typer.Option(
+            "--set", metavar="NAME=VALUE", description="A health setting or guard limit to try."
+        ),
     ] = None,
     group: given.Group = None,
     agent: given.Agent = None,
@@ -44,7 +47,7 @@ def replay(
     tasks: given.Tasks = None,
     incidents: given.Incidents = None,
     decisions: Annotated[
-        Path | None, typer.Option(metavar="OUT.csv", help="Write every change of state.")
+        Path | None, typer.Option(metavar="OUT.csv", description="Write every change of state.")
     ] = None,
     report: given.ReportFile = None,
     format: FormatOption = Format.TABLE,
@@ -88,7 +91,7 @@ def sweep(
     score_options: "ScoreOptions",
     source: given.Source = None,
     detector: Annotated[
-        str | None, typer.Option(metavar="NAME,...", help="The detectors to try.")
+        str | None, typer.Option(metavar="NAME,...", description="The detectors to try.")
     ] = None,
     set_: Annotated[
         list[str] | None,
@@ -96,7 +99,7 @@ def sweep(
             "--set",
             "--grid",
             metavar="NAME=VALUES",
-            help="Values to try: 5,10,20 or 2..6 or 0.5..0.9:0.1. By default the usual ones.",
+            description="Values to try: 5,10,20 or 2..6 or 0.5..0.9:0.1. By default the usual ones.",
         ),
     ] = None,
     group: given.Group = None,
@@ -108,7 +111,7 @@ def sweep(
     budget: Annotated[
         float | None,
         typer.Option(
-            help="False alarms per 1,000 scores to accept. By default as in the settings."
+            description="False alarms per 1,000 scores to accept. By default as in the settings."
         ),
     ] = None,
     report: given.ReportFile = None,
@@ -153,7 +156,7 @@ def calibrate(
     until: given.Until = None,
     tasks: given.Tasks = None,
     incidents: given.Incidents = None,
-    sigmas: Annotated[float, typer.Option(help="Standard deviations below the mean.")] = 2.5,
+    sigmas: Annotated[float, typer.Option(description="Standard deviations below the mean.")] = 2.5,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Work out the window detector's threshold from a healthy stretch."""

@@ -14,28 +14,32 @@ Source = Annotated[
     str | None,
     typer.Argument(
         metavar="[SCORES]",
-        help="A score file, `log`, `imported` or kafka://host:port[/topic]. By default the log.",
+        description="A score file, `log`, `imported` or kafka://host:port[/topic]. By default the log.",
         show_default=False,
     ),
 ]
-Group = Annotated[str | None, typer.Option(metavar="NAME", help="Only this group.")]
-Agent = Annotated[str | None, typer.Option(metavar="NAME", help="Report only on this agent.")]
-Since = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Report from this time on, or an age such as 7d.")
+Group = Annotated[str | None, typer.Option(metavar="NAME", description="Only this group.")]
+Agent = Annotated[
+    str | None, typer.Option(metavar="NAME", description="Report only on this agent.")
 ]
-Until = Annotated[str | None, typer.Option(metavar="TIME", help="Report up to this time.")]
+Since = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", description="Report from this time on, or an age such as 7d."),
+]
+Until = Annotated[str | None, typer.Option(metavar="TIME", description="Report up to this time.")]
 Tasks = Annotated[
     str | None,
-    typer.Option(metavar="FIRST..LAST", help="Report on these tasks, in place of times."),
+    typer.Option(metavar="FIRST..LAST", description="Report on these tasks, in place of times."),
 ]
 Incidents = Annotated[
     Path | None,
     typer.Option(
-        metavar="FILE", help="Known incidents (agent, start, end), in place of those marked."
+        metavar="FILE", description="Known incidents (agent, start, end), in place of those marked."
     ),
 ]
 ReportFile = Annotated[
-    Path | None, typer.Option(metavar="OUT.html", help="Write a report that any browser opens.")
+    Path | None,
+    typer.Option(metavar="OUT.html", description="Write a report that any browser opens."),
 ]
 
 

@@ -18,9 +18,9 @@ _TIME = "A time, or one so long ago, as in 2026-03-14 or 7d."
 
 @app.command()
 def report(
-    group: Annotated[str | None, typer.Option(help="Only this group.")] = None,
-    since: Annotated[str | None, typer.Option(help=_TIME)] = None,
-    until: Annotated[str | None, typer.Option(help=_TIME)] = None,
+    group: Annotated[str | None, typer.Option(description="Only this group.")] = None,
+    since: Annotated[str | None, typer.Option(description=_TIME)] = None,
+    until: Annotated[str | None, typer.Option(description=_TIME)] = None,
     format: FormatOption = Format.TABLE,
     offline: OfflineOption = False,
 ) -> None:

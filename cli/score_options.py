@@ -16,30 +16,35 @@ def _score_options(
     column: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="OURS=THEIRS", help="Which column of the file is which, as in agent=model."
+            metavar="OURS=THEIRS",
+            description="Which column of the file is which, as in agent=model.",
         ),
     ] = None,
     scale: Annotated[
         list[str] | None,
         typer.Option(
             metavar="[SIGNAL=]WORST..BEST",
-            help="The scale of the file's scores, as in 1..10, where it is not 0..1.",
+            description="The scale of the file's scores, as in 1..10, where it is not 0..1.",
         ),
     ] = None,
     signal: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Of a file with several kinds of score, read these."),
+        typer.Option(
+            metavar="NAME", description="Of a file with several kinds of score, read these."
+        ),
     ] = None,
     spans: Annotated[
         Path | None,
-        typer.Option(help="The Langfuse observations or Phoenix spans that name the agents."),
+        typer.Option(
+            description="The Langfuse observations or Phoenix spans that name the agents."
+        ),
     ] = None,
     dates: Annotated[
         Literal["day-first", "month-first"] | None,
-        typer.Option(help="How to read a date such as 01/02/2026."),
+        typer.Option(description="How to read a date such as 01/02/2026."),
     ] = None,
     default_group: Annotated[
-        str, typer.Option(metavar="NAME", help="The group of rows that name none.")
+        str, typer.Option(metavar="NAME", description="The group of rows that name none.")
     ] = "default",
 ) -> "ScoreOptions":
     from ..replay.importers.options import ScoreOptions, parse_columns, parse_scales

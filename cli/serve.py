@@ -12,7 +12,8 @@ from .parts import Part, run_parts
 app = typer.Typer()
 
 PortOption = Annotated[
-    int | None, typer.Option(help="The console's port, by default 8765. 0 takes any free one.")
+    int | None,
+    typer.Option(description="The console's port, by default 8765. 0 takes any free one."),
 ]
 
 
@@ -24,7 +25,8 @@ def on_port(port: int | None) -> dict[str, Any]:
 @app.command()
 def up(
     only: Annotated[
-        list[Part] | None, typer.Option(help="Run just this part. May be given more than once.")
+        list[Part] | None,
+        typer.Option(description="Run just this part. May be given more than once."),
     ] = None,
     port: PortOption = None,
 ) -> None:
@@ -41,7 +43,9 @@ def up(
 
 @app.command()
 def status(
-    as_json: Annotated[bool, typer.Option("--json", help="Print everything, as JSON.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", description="Print everything, as JSON.")
+    ] = False,
 ) -> None:
     """Show each agent's state and reason, the monitor's lag, and dead letters."""
     from ..streams.log import open_log

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 OfflineOption = Annotated[
-    bool, typer.Option("--offline", help="Read only what is stored, as when the broker is down.")
+    bool,
+    typer.Option("--offline", description="Read only what is stored, as when the broker is down."),
 ]
 
 _LIST_VIEWS = """
@@ -30,13 +31,15 @@ _RESERVED = re.compile(r"\b(group(?!\s+by)|offset(?!\s+\d)|end|limit(?!\s+\d))\b
 def sql(
     query: Annotated[
         str,
-        typer.Argument(help="DuckDB SQL, or - to read it from standard input.", show_default=False),
+        typer.Argument(
+            description="DuckDB SQL, or - to read it from standard input.", show_default=False
+        ),
     ] = _LIST_VIEWS,
     format: FormatOption = Format.TABLE,
     offline: OfflineOption = False,
     export: Annotated[
         Path | None,
-        typer.Option(metavar="FOLDER", help="Write the views out for any DuckDB client."),
+        typer.Option(metavar="FOLDER", description="Write the views out for any DuckDB client."),
     ] = None,
 ) -> None:
     """Query everything in the log. With no query, list the views."""

@@ -74,7 +74,7 @@ def import_scores(
                 origin = [pa.repeat(Path(path).name, len(batch)), pa.array(prints[rows])]
                 scores = pa.Table.from_arrays([*batch.columns, *origin], schema=blocks.schema())
                 if new[rows].any():
-                    log.append(list(map(message, blocks.pack(scores.filter(pa.array(new[rows]))))))
+                    log.append(list(map(message, blocks.pack(scores.filter(new[rows])))))
                 done += len(batch)
                 progress(done, total)
     connect(settings, progress=progress).close()

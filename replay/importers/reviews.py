@@ -2,7 +2,7 @@
 
 import unicodedata
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -63,7 +63,7 @@ class Reviews:
             chunk["score"], given["group"], given["signal"], binary
         )
         if given["score"].null_count:
-            given["judged"] = pc.if_else(given["score"].is_null(), "abstained", None)
+            given["judged"] = cast(Array, pc.if_else(given["score"].is_null(), "abstained", None))
         return _batch(given | {"offset": chunk["score"].rows}, count)
 
     def _compare_spellings(self, agents: Array) -> None:
@@ -76,7 +76,7 @@ class Reviews:
 def _batch(given: dict[str, Array], count: int) -> pa.RecordBatch:
     columns: list[Array] = []
     for name in schema(Review).names:
-        kind = schema(Review).field(name).type
+        kind: Any = schema(Review).field(name).type
         field = Review.model_fields.get(name)
         if name in given:
             columns.append(given[name])

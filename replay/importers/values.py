@@ -1,5 +1,7 @@
 """Cells as names and numbers. What cannot be read is refused with its place, never guessed."""
 
+from typing import cast
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -23,7 +25,7 @@ def text(cells: Cells) -> Array:
         # Quotes after a space, or doubled by an exporter, outlive the parser.
         values = pc.replace_substring_regex(values, r'^"([^"]*)"$', r"\1")
     blank = pc.equal(values, pa.scalar(""))
-    return pc.if_else(blank, None, values) if pc.any(blank).as_py() else values
+    return cast(Array, pc.if_else(blank, None, values) if pc.any(blank).as_py() else values)
 
 
 def names(cells: Cells) -> Array:
@@ -51,7 +53,7 @@ def numbers(cells: Cells) -> Array:
 
 def _written_numbers(cells: Cells) -> Array:
     written = pc.replace_substring(pc.ascii_lower(text(cells)), ",", ".")
-    written = pc.if_else(pc.is_in(written, _NOTHING), None, written)
+    written = cast(Array, pc.if_else(pc.is_in(written, _NOTHING), None, written))
     written = pc.coalesce(_WORD_VALUES.take(pc.index_in(written, _WORDS)), written)
     wrong = pc.invert(pc.match_substring_regex(written, NUMBER))
     cells.refuse(wrong, "is not a number; leave a missing one blank")

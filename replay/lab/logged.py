@@ -64,7 +64,7 @@ def _accepted_reviews(db: Snapshot) -> Iterator[pa.RecordBatch]:
     for batch in db.raw(Review, [*_COLUMNS, "offset", "appended", "partition"], dictionary=True):
         if len(refused):
             places = batch["offset"].to_numpy() << 16 | batch["partition"].to_numpy()
-            batch = batch.filter(pa.array(~np.isin(places, refused)))
+            batch = batch.filter(~np.isin(places, refused))
         yield batch
 
 

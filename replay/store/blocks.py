@@ -47,6 +47,6 @@ def unpack(event: ScoresImported, offset: int, appended: int) -> pa.Table | None
     if scores["fingerprint"].null_count:
         return None
     for name, value in (("offset", offset), ("appended", appended)):
-        place = pa.repeat(pa.scalar(value, schema().field(name).type), len(scores))
+        place = pa.repeat(value, len(scores)).cast(schema().field(name).type)
         scores = scores.set_column(schema().get_field_index(name), name, place)
     return scores

@@ -180,11 +180,13 @@ def _recommend(trials: Sequence[Trial], allowance: float) -> Trial | None:
     """The fastest within the budget or, if none within it catches anything, the quietest.
 
     With no incidents, it is the most sensitive that keeps all its isolations within the budget.
+    Other settings that never isolate may just be deaf, so they are not recommended.
     Ties go to the earlier trial, and so to leaving things as they are.
     """
     within = [trial for trial in trials if trial.suspect <= allowance]
     if not trials[0].grade.incidents:
-        return max(within, key=lambda t: (t.suspect, -t.grade.out_of_service), default=None)
+        proven = (trial for trial in within if trial.suspect or not trial.changes)
+        return max(proven, key=lambda t: (t.suspect, -t.grade.out_of_service), default=None)
     fast = [trial for trial in within if trial.grade.caught]
     if fast:
         return min(fast, key=lambda t: (t.grade.delay, t.suspect, t.grade.early_restores))

@@ -55,7 +55,11 @@ def _grounds(sweep: Sweep) -> str:
     best, graded = sweep.recommended, sweep.trials[0].grade.incidents
     budget = f"the budget, which allows {show(sweep.allowance)} false alarms in this history"
     if not best:
-        return "None caught an incident." if graded else f"All go over {budget}."
+        if graded:
+            return "None caught an incident."
+        return f"Each raises no alarm at all, or goes over {budget}."
+    if not (graded or best.suspect):
+        return f"The present settings raise no alarm, and all that do go over {budget}."
     if not graded:
         return f"This is the most sensitive that keeps all its alarms within {budget}."
     if best.suspect > sweep.allowance:

@@ -92,6 +92,13 @@ def test_with_no_incidents_every_alarm_counts_against_the_budget(scores):
     assert result.frontier == []
 
 
+def test_with_no_incidents_a_setting_that_never_isolates_is_not_recommended():
+    rows = [("g", "a", task, 1 if task < 80 else 0.5) for task in range(100)]
+    result = sweep(score_file(HEADER, rows), [{"detector": "window", "threshold": 0.3}])
+    assert [trial.grade.isolations for trial in result.trials] == [1, 0]
+    assert result.recommended is None
+
+
 def test_on_busy_traffic_the_monthly_budget_is_the_tighter():
     rows = [("a", 1, minute(n).isoformat()) for n in range(3 * 1440 + 1)]
     assert sweep(score_file("agent,score,time", rows), [WINDOW]).allowance == pytest.approx(0.1)

@@ -10,6 +10,7 @@ import itertools
 import os
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from functools import cached_property
 from pathlib import PurePath
 from typing import Any, cast
 
@@ -64,6 +65,7 @@ def _tamed(value: object, within: tuple[int, ...]) -> object:
         return "..."
     within = (*within, id(value))
     try:
+        value = _with_names(value)
         if isinstance(value, dict):
             items = cast(dict[object, object], value).items()
             return {_text(name): _tamed(item, within) for name, item in items}
@@ -87,6 +89,7 @@ def _plain(value: object) -> object:
         return orjson.Fragment(bytes(value))
     if isinstance(value, BaseModel):
         return value.model_dump(warnings=False)
+    value = _with_names(value)
     if isinstance(value, Mapping):
         return dict(cast(Mapping[object, object], value))
     if isinstance(value, tuple | set | frozenset):
@@ -100,16 +103,26 @@ def _plain(value: object) -> object:
     return _text(value)
 
 
+def _with_names(value: Any) -> object:
+    """A named tuple keeps its names, by which its secrets are found."""
+    is_named = issubclass(cast(type, type(value)), tuple) and hasattr(value, "_asdict")
+    return value._asdict() if is_named else value
+
+
 class Packer:
     """Masks, redacts, digests and chunks. For one thread at a time, in one process."""
 
     def __init__(self, capture: CaptureSettings) -> None:
-        self._mask = capture.mask
-        self._redactor = Redactor(capture.secret_keys) if capture.redact else None
+        self._capture = capture
         self._outage = Outage("Such payloads are not kept; check capture.mask")
         # Salts are derived because asking the system for each would give up the interpreter lock.
         self._seed = os.urandom(32)
         self._count = itertools.count()
+
+    @cached_property
+    def _redactor(self) -> Redactor | None:
+        """Made late, by when the program has loaded its secrets into the environment."""
+        return Redactor(self._capture.secret_keys) if self._capture.redact else None
 
     def pack(self, payload: Snapshot) -> tuple[PayloadRef, list[Message]]:
         value = self.clean(payload)
@@ -124,8 +137,8 @@ class Packer:
         if len(data) > MAX_BYTES:
             return b'"[NOT KEPT: %d bytes, over the limit of %d]"' % (len(data), MAX_BYTES)
         try:
-            if self._mask:
-                data = snapshot(self._mask(_parsed(data)))
+            if self._capture.mask:
+                data = snapshot(self._capture.mask(_parsed(data)))
             if self._redactor and self._redactor.suspects(data.decode()):
                 data = orjson.dumps(self._redactor.redact(_parsed(data)))
         except Exception as error:

@@ -1,9 +1,11 @@
-"""Takes secrets out of JSON data, by the name that they stand under and by their shape.
+"""Takes secrets out of JSON data, by their name, their shape, and the environment's values.
 
 Every pattern starts at a word's edge or a literal, and never backtracks over more than a bounded
 stretch, so the time is linear in the text.
 """
 
+import json
+import os
 import re
 from collections.abc import Iterable
 from typing import Any, cast
@@ -17,12 +19,20 @@ SECRET_NAMES = (
     "account key",
     "api key",
     "api keys",
+    "app key",
+    "auth",
     "authorization",
     "cookie",
     "cookies",
     "credential",
     "credentials",
+    "cvc",
+    "cvv",
+    "db pass",
     "encryption key",
+    "license key",
+    "master key",
+    "passcode",
     "passphrase",
     "passwd",
     "password",
@@ -33,9 +43,17 @@ SECRET_NAMES = (
     "secret key",
     "secrets",
     "signing key",
+    "ssh key",
     "subscription key",
     "token",
 )
+
+# As in `password2` and `SecretString`.
+_QUALIFIER = r"(?:[ _.-]?(?:[0-9]{1,2}|base|confirm|confirmation|hash|string|value))?"
+_VARIABLE = r"(?-i:_KEY|_PASS)"
+_LABELLED = (("name", "value"), ("key", "value"), ("Name", "Value"), ("Key", "Value"))
+_SHORTEST_VALUE = 12
+"""Of a secret in the environment. A shorter one, such as `postgres`, may be an ordinary word."""
 
 _EDGE = r"(?<![A-Za-z0-9_-])"
 
@@ -59,75 +77,129 @@ _SHAPES = {
     ("hooks.slack.com",): r"(?<=hooks\.slack\.com/services/)[\w/]+",
     ("eyj",): _EDGE + r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",  # JSON Web Tokens
     ("bearer ",): r"(?i:(?<=bearer ))[\w.~+/-]{16,}=*",
-    ("://",): r"(?P<kept>://[^\s:/@]{0,256}+:)[^\s/]{1,256}(?=@)",  # a password in a URL
+    ("://",): r"(?P<kept>://[^\s:/@]{0,256}+:)(?!\d*+/)[^\s\"]{1,256}(?=@)",  # a URL's password
+    ("key=", "sig=", "signature="): r"(?P<kept>[?&](?i:key|sig|[\w-]{0,16}signature)=)[\w%-]{16,}",
+    ("curl ",): r"(?P<kept> (?:-u|--user) [\"']?[^\s:]{1,256}+:)[^\s\"']+",
+    ("cookie: ", "authorization: "): (
+        r"(?P<kept>(?i:cookie: |authorization: (?:basic |bearer )?))[^\r\n\"'\\]+"
+    ),
 }
 _PATTERNS = [(hints, re.compile(shape, re.ASCII)) for hints, shape in _SHAPES.items()]
 
-_ASSIGNED = re.compile(
-    r"""\\?["']?[ \t]{0,8}(?:=>|:=|[:=](?!=))[ \t]{0,8}
-    (?: \\"(?P<escaped>[^"]++)(?<=\\)"
-      | "(?P<double>(?:[^"\\\n]|\\.)++)
-      | '(?P<single>(?:[^'\\\n]|\\.)++)
-      | (?i:(?:basic|bearer|token)[ ])?(?P<bare>[^\s"'&,{\[][^\s"'&,]*+) )""",
-    re.VERBOSE,
-)
+_VALUE = r"""
+    (?: [bfr]{0,2} (?: \\"(?P<escaped>[^"]++)(?<=\\)"
+                     | "{1,3}(?P<double>(?:[^"\\\n]|\\.)++)
+                     | '{1,3}(?P<single>(?:[^'\\\n]|\\.)++) )
+      | [\[(](?P<listed>["'][^\[\]()]++)
+      | (?i:(?:basic|bearer|token)[ ])?+
+        (?P<bare>[^\s"'&,{\[](?:[^\s"'&,]|,(?![\s"']|\w{1,32}=)|&(?![&\s]|[\w.-]{1,32}=))*+) )"""
+
+# What may follow a secret's name in text.
+_AFTER_A_NAME = [
+    re.compile(pattern, re.VERBOSE)
+    for pattern in (
+        # `password=x`, in a URL, a header, a repr, source code, Markdown or JSON inside a string
+        r"""\\?["']?[\]*`]{0,2}+[ \t]{0,8}
+            (?>=>|:=|:[ ]?\w{1,16}[ ]=(?!=)|[:=](?!=))(?:\*\*(?=[ ]))?+[ \t]{0,8}+"""
+        + _VALUE,
+        r"""["'],[ ]?["'](?P<paired>[^"'\n]++)["']\)""",
+        r">(?P<element>[^<>]++)</",
+        # "My password is hunter2", but not "the password is wrong".
+        r"""[ ]is:?[ ](?=["']|[^\s\d]{0,64}+\d)""" + _VALUE,
+    )
+]
+_AFTER_AN_OPTION = re.compile(r"[ ]{1,8}+(?!-)" + _VALUE, re.VERBOSE)
+_OPTION = re.compile(r"(?<![\w-])--[\w-]{0,32}\Z")
 
 
 class Redactor:
+    """It reads the environment's secrets when it is made."""
+
     def __init__(self, more_names: Iterable[str] = ()) -> None:
         names = [_words(name) for name in (*SECRET_NAMES, *more_names) if _words(name)]
-        self._endings = tuple("".join(words) for words in names)
-        self._named = re.compile(
-            "(?:{})(?![a-z])".format("|".join("[ _.-]?".join(map(re.escape, n)) for n in names)),
-            re.IGNORECASE,
-        )
+        spellings = "|".join("[ _.-]?".join(map(re.escape, words)) for words in names)
+        named = f"(?:{spellings}|{_VARIABLE}){_QUALIFIER}"
+        self._named = re.compile(rf"{named}(?![^\W_])", re.IGNORECASE)
+        self._ending = re.compile(rf"{named}[\W_]*\Z", re.IGNORECASE)
         self._name_hints = _shortest({words[-1] for words in names})
-        self._hints = [*self._name_hints, *(hint for hints in _SHAPES for hint in hints)]
+        self._values = self._in_environment()
+        self._hints = [
+            *self._name_hints,
+            *(hint for hints in _SHAPES for hint in hints),
+            *(json.dumps(value, ensure_ascii=False)[1:-1].lower() for value in self._values),
+        ]
 
     def suspects(self, text: str) -> bool:
-        """False only if the text, which may be JSON, certainly holds nothing to redact."""
+        """False only if this JSON certainly holds nothing to redact."""
         return any(map(text.lower().__contains__, self._hints))
 
     def redact(self, data: Any) -> Any:
         if isinstance(data, str):
             return self._text(data)
         if isinstance(data, list):
-            items = cast(list[Any], data)
-            # Headers often come as pairs.
-            if len(items) == 2 and isinstance(items[0], str) and self._is_secret(*items):
-                return [items[0], REDACTED]
-            return [self.redact(item) for item in items]
+            return self._list(cast(list[Any], data))
         if isinstance(data, dict):
-            return {
-                self._text(name): REDACTED if self._is_secret(name, value) else self.redact(value)
-                for name, value in cast(dict[str, Any], data).items()
-            }
+            return self._dict(cast(dict[str, Any], data))
         return data
 
-    def _is_secret(self, name: str, value: object) -> bool:
-        if value is None or isinstance(value, bool) or len(name) > 64:
-            return False
-        return "".join(_words(name)).endswith(self._endings)
+    def _list(self, items: list[Any]) -> list[Any]:
+        """Headers often come as pairs, and a command's options stand before their values."""
+        return [
+            self._under(before, item)
+            if isinstance(before, str) and (len(items) == 2 or before.startswith("-"))
+            else self.redact(item)
+            for before, item in zip([None, *items], items, strict=False)
+        ]
+
+    def _dict(self, fields: dict[str, Any]) -> dict[str, Any]:
+        kept = {self._text(name): self._under(name, value) for name, value in fields.items()}
+        # As in {"name": "DB_PASSWORD", "value": ...}.
+        for label, content in _LABELLED:
+            if content in fields and isinstance(fields.get(label), str):
+                kept[content] = REDACTED if self._is_secret(fields[label]) else kept[content]
+        return kept
+
+    def _under(self, name: str, value: Any) -> Any:
+        says_nothing = value is None or isinstance(value, bool)
+        return REDACTED if not says_nothing and self._is_secret(name) else self.redact(value)
+
+    def _is_secret(self, name: str) -> bool:
+        return len(name) <= 64 and self._has_name(name.lower()) and bool(self._ending.search(name))
+
+    def _has_name(self, lowered: str) -> bool:
+        return any(map(lowered.__contains__, self._name_hints))
 
     def _text(self, text: str) -> str:
         lowered = text.lower()
+        for value in self._values:
+            text = text.replace(value, REDACTED)
         for hints, pattern in _PATTERNS:
             if any(map(lowered.__contains__, hints)):
                 text = pattern.sub(_replacement, text)
-        if any(map(lowered.__contains__, self._name_hints)):
-            text = self._assignments(text)
-        return text
+        return self._named_values(text) if self._has_name(lowered) else text
 
-    def _assignments(self, text: str) -> str:
-        """As in `password=x`, in a URL, a header, a repr or JSON inside a string."""
+    def _named_values(self, text: str) -> str:
         kept: list[str] = []
         done = 0
         for name in self._named.finditer(text):
-            if name.start() >= done and (value := _ASSIGNED.match(text, name.end())):
+            if name.start() >= done and (value := _value_after(name)):
                 start, end = value.span(value.lastgroup or 0)
                 kept += text[done:start], REDACTED
                 done = end - (value.lastgroup == "escaped")
         return "".join(kept) + text[done:]
+
+    def _in_environment(self) -> list[str]:
+        """The longest first, in case one holds another. `PWD` and its like are only paths."""
+        named = {value.strip() for name, value in os.environ.items() if self._is_secret(name)}
+        values = [v for v in named if len(v) >= _SHORTEST_VALUE and not os.path.exists(v)]  # noqa: PTH110
+        return sorted(values, key=len, reverse=True)
+
+
+def _value_after(name: re.Match[str]) -> re.Match[str] | None:
+    text, (start, end) = name.string, name.span()
+    is_option = _OPTION.search(text, max(start - 34, 0), start)
+    patterns = [*_AFTER_A_NAME, _AFTER_AN_OPTION] if is_option else _AFTER_A_NAME
+    return next(filter(None, (pattern.match(text, end) for pattern in patterns)), None)
 
 
 def _replacement(match: re.Match[str]) -> str:

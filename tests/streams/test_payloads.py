@@ -99,7 +99,7 @@ def cycle():
     ("value", "kept"),
     [
         (Login(user="u", pin="1234"), {"user": "u", "pin": "SecretStr('**********')"}),
-        ([Point(1), namedtuple("P", "x")(2), {3}], [{"x": 1}, [2], [3]]),
+        ([Point(1), namedtuple("P", "x")(2), {3}], [{"x": 1}, {"x": 2}, [3]]),
         ({1: b"\xff", (1, 2): 2**70}, {"1": "\\xff", "(1, 2)": str(2**70)}),
         ([np.arange(2), np.float64(1), math.nan], [[0, 1], 1.0, None]),
         (ValueError("no"), "ValueError('no')"),
@@ -149,6 +149,22 @@ def test_capture_consumes_no_iterator():
         ('{"client_secret": "', 'two \\" words', '", "n": 1}'),
         ('{\\"password\\": \\"', "hunter2", '\\"}'),
         ("Login(user='u', password='", "two words", "')"),
+        ("psql --db-password ", "hunter2", " -h db"),
+        ("curl -u app:", "hunter2", " https://api.test"),
+        ("postgres://app:", "a/b+c", "@db/orders"),
+        ("GET /file?sv=1&sig=", "a%2Fb" * 6, "&sp=r"),
+        ("Cookie: ", "theme=dark; session=abc", "\nHost: x"),
+        ("Authorization: ", "ApiKey abc", "\nHost: x"),
+        ("<password>", "two words", "</password>"),
+        ("{'password': b'", "hunter2", "'}"),
+        ("{'api_keys': [", "'a', 'b'", "]}"),
+        ("[('password', '", "hunter2", "')]"),
+        ('password: str = "', "hunter2", '"'),
+        ('password = """', "hunter2", '"""'),
+        ("os.environ['OPENAI_KEY'] = '", "abc", "'"),
+        ("**Password:** ", "hunter2", ""),
+        ("password=", "a,b&c", ", user=u"),
+        ("my password is ", "hunter2", " if that helps"),
     ],
 )
 def test_secrets_in_text_are_redacted(before, secret, after):
@@ -168,6 +184,32 @@ def test_secrets_are_redacted_by_name_at_any_depth():
 @pytest.mark.parametrize(
     "value",
     [
+        namedtuple("Login", "user host password")("u", "h", "hunter2"),
+        [2**70, namedtuple("Login", "user host password")("u", "h", "hunter2")],
+        {"auth": ("u", "hunter2")},
+        {"password2": "hunter2", "password_confirmation": "hunter2", "SecretString": "hunter2"},
+        {"env": [{"name": "DB_PASS", "value": "hunter2"}]},
+        ["psql", "--password", "hunter2", "orders"],
+    ],
+    ids=range(6),
+)
+def test_secrets_are_redacted_in_the_forms_that_programs_give_them(value):
+    assert "hunter2" not in json.dumps(redacted(value))
+
+
+def test_a_secret_of_the_environment_is_redacted_whatever_its_shape(monkeypatch, tmp_path):
+    monkeypatch.setenv("VENDOR_KEY", secret := '0f3a"9c77b1e2')
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    monkeypatch.setenv("PWD", str(tmp_path))
+    assert redacted(f"401 for {secret} at postgres") == f"401 for {GONE} at postgres"
+    assert redacted(str(tmp_path)) == str(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"author": "a", "sort_key": "b", "first_pass": "c", "columns": ["id", "token", "name"]},
+        "The password is wrong. Use --no-auth --verbose, and ask for a token from a@b.test",
         {"max_tokens": 5, "token_count": 2, "key": "k", "has_password": True, "secretary": "Bo"},
         "Reset your password in the task-management-dashboard-settings page; tokens: 12",
         "if token == expected: see http://localhost:8080/a@b",
@@ -179,7 +221,24 @@ def test_ordinary_text_is_left_alone(value):
 
 @pytest.mark.parametrize(
     "piece",
-    ["eyJ", "eyJaaaaaaaa-", "sk-", "://a:", 'token="', 'token=\\"', "token ", "-----BEGIN "],
+    [
+        "eyJ",
+        "eyJaaaaaaaa-",
+        "sk-",
+        "://a:",
+        'token="',
+        'token=\\"',
+        "token ",
+        "-----BEGIN ",
+        "token>",
+        "token=['",
+        "token','",
+        "token is ",
+        "--token -",
+        "token=a,",
+        "curl -u ",
+        "?key=",
+    ],
 )
 def test_a_megabyte_of_near_misses_does_not_stall_the_patterns(piece):
     # A quadratic pattern would need hours, and meet the suite's timeout.

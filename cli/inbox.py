@@ -26,12 +26,24 @@ Everything = Annotated[bool, typer.Option("--all", description="Also those that 
 
 
 @app.command()
-def approvals(everything: Everything = False, format: FormatOption = Format.TABLE) -> None:
-    """List the actions that wait or are under way, with their exact arguments."""
+def approvals(
+    everything: Everything = False,
+    reveal: Annotated[
+        bool, typer.Option("--reveal", description="Redact nothing. For approvers only.")
+    ] = False,
+    token: Token = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """List the actions that wait or are under way, with their arguments."""
+    from ..streams.redaction import REDACTED
+
     with open_desk() as desk:
+        reader = _approver(desk, token) if reveal else None
         cases = [c for c in desk.cases(only_open=not everything) if c.kind != "handover"]
-        rows = [(*_row(case), _arguments(desk, case)) for case in cases]
+        rows = [(*_row(case), _arguments(desk, case, reader)) for case in cases]
     print_rows((*_COLUMNS, "arguments"), rows, format)
+    if not reveal and any(REDACTED in str(row[-1]) for row in rows):
+        say("Parts are redacted. Read them with --reveal before you approve.", err=True)
 
 
 @app.command()
@@ -129,11 +141,11 @@ def _row(case: "Case") -> tuple[object, ...]:
     return case.id, case.state, until, case.request.group, case.request.run, case.summary
 
 
-def _arguments(desk: "Desk", case: "Case") -> object:
+def _arguments(desk: "Desk", case: "Case", reader: "Person | None") -> object:
     from ..streams.brakes.vault import Unreadable
 
     try:
-        return desk.arguments(case)
+        return desk.exact_arguments(reader, case) if reader else desk.arguments(case)
     except Unreadable as error:
         return f"cannot be shown: {error}"
 

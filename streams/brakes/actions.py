@@ -67,7 +67,8 @@ def _data(value: Any, depth: int) -> object:
     if depth > _MAX_DEPTH:
         raise BadInput(f"it is nested more than {_MAX_DEPTH} deep, or contains itself")
     if isinstance(value, Enum):
-        return _data(value.value, depth + 1)
+        # A number would tell an approver nothing.
+        return value.value if isinstance(value.value, str) else repr(value)
     if isinstance(value, float) and not math.isfinite(value):
         raise BadInput(f"{value} is not a number that anyone can approve")
     if value is None or isinstance(value, str | int | float):
@@ -76,7 +77,7 @@ def _data(value: Any, depth: int) -> object:
         return str(value)
     if isinstance(value, bytes | bytearray):
         return repr(bytes(value))
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, list | tuple | set | frozenset) and not _is_named_tuple(value):
         items = [_data(item, depth + 1) for item in cast(Iterable[object], value)]
         return items if isinstance(value, list | tuple) else sorted(items, key=canonical)
     fields = _fields(value)
@@ -89,14 +90,22 @@ def _data(value: Any, depth: int) -> object:
 def _fields(value: object) -> Mapping[Any, object]:
     if isinstance(value, Mapping):
         return cast(Mapping[Any, object], value)
+    # With its class, or the approval of a Refund(5) would do for a Charge(5).
+    kind = {"$type": type(value).__name__}
     if isinstance(value, BaseModel):
-        return dict(value)  # not model_dump, which leaves out excluded fields
+        return dict(value) | kind  # not model_dump, which leaves out excluded fields
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {each.name: getattr(value, each.name) for each in dataclasses.fields(value)} | kind
+    if _is_named_tuple(value):
+        return cast(Any, value)._asdict() | kind
     raise BadInput(
         f"a {type(value).__qualname__} cannot be shown to a person; "
         "pass plain data, a dataclass or a pydantic model"
     )
+
+
+def _is_named_tuple(value: Any) -> bool:
+    return hasattr(value, "_asdict") and isinstance(value, tuple)
 
 
 def _name(key: object, depth: int) -> str:

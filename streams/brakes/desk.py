@@ -75,11 +75,13 @@ class Desk:
 
         Raises `Unreadable` if the action cannot be shown, and then it cannot be approved either.
         """
-        request = case.request
-        if not isinstance(request, ApprovalRequested):
-            return None
-        arguments = read_arguments(self._client.log, self._vault, request)
-        return cleaned(arguments, self._settings.capture)
+        arguments = self._whole_arguments(case)
+        return None if arguments is None else cleaned(arguments, self._settings.capture)
+
+    def exact_arguments(self, person: Person, case: Case) -> dict[str, Any] | None:
+        """With nothing redacted, since what looks like a secret may be the part that does harm."""
+        person.require("approve")
+        return self._whole_arguments(case)
 
     def approve(self, person: Person, case_id: str, note: str | None = None) -> Case:
         return self._vote(person, case_id, note, approve=True)
@@ -207,6 +209,11 @@ class Desk:
                 break
             time.sleep(0.05)
         return case
+
+    def _whole_arguments(self, case: Case) -> dict[str, Any] | None:
+        if not isinstance(case.request, ApprovalRequested):
+            return None
+        return read_arguments(self._client.log, self._vault, case.request)
 
     def _undo_id(self, call: str) -> str:
         """The same for two people who ask at once, so that they open one case."""

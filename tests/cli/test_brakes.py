@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.logs import logged
+from support.logs import logged, until
 from support.receiver import Receiver
 from support.supervision import new_bay
 from typer.testing import CliRunner
@@ -68,8 +68,7 @@ def test_a_run_is_approved_answered_and_rolled_back_from_the_command_line(new_ba
     token = sickbay("people", "add", "lead", "--role", "finance").strip()
     assert "is approved" in sickbay("approve", case["id"], "--token", token)
 
-    while not (handovers := listed("handovers")):
-        pass
+    handovers = until(lambda: listed("handovers"))
     sickbay("handovers", "answer", handovers[0]["id"], "thanks")
     bay.serve(until="r", timeout=60)
     bay.flush()
@@ -81,6 +80,21 @@ def test_a_run_is_approved_answered_and_rolled_back_from_the_command_line(new_ba
     assert done == ["thanks", "undone"]
     assert listed("approvals") == listed("handovers") == listed("samples") == []
     assert not any(token.encode() in file.read_bytes() for file in Path(".sickbay").glob("*.*"))
+
+
+def test_only_an_approver_can_read_what_redaction_hides_of_an_action(new_bay):
+    bay, command = new_bay(), "echo token=$(reboot)"
+    bay.request_approval(bay.tool("shell")(lambda command: None), {"command": command}, "k")
+    approver = sickbay("people", "add", "lead", "--role", "ops").strip()
+    viewer = sickbay("people", "add", "viewer").strip()
+
+    shown = CliRunner().invoke(build(), ["approvals", "--format", "json"])
+    assert "reboot" not in shown.stdout
+    assert "--reveal" in shown.stderr
+    (case,) = listed("approvals", "--reveal", "--token", approver)
+    assert case["arguments"] == {"command": command}
+    with pytest.raises(NotAllowed):
+        sickbay("approvals", "--reveal", "--token", viewer)
 
 
 def test_a_kill_is_listed_until_it_is_lifted():

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import random
+from dataclasses import make_dataclass
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,13 @@ def test_an_approval_is_for_one_use_of_one_action(bay, desk):
     desk.approve(FINANCE, bay.request_approval(send, {"to": "a"}, "k").id)
     assert [attempt(send, to=to) for to in "baa"] == [None, "a", None]
     assert until(lambda: bay.request_approval(send, {"to": "a"}, "k").state == "executed")
+
+
+def test_an_approval_does_not_fit_another_class_with_the_same_fields(bay, desk):
+    refund, charge = (make_dataclass(name, ["amount"]) for name in ("Refund", "Charge"))
+    book = bay.tool("book")(lambda entry: "booked")
+    desk.approve(FINANCE, bay.request_approval(book, {"entry": refund(5)}, "k").id)
+    assert [attempt(book, entry=kind(5)) for kind in (charge, refund)] == [None, "booked"]
 
 
 def test_threads_that_race_for_one_approval_run_it_once(bay, desk):

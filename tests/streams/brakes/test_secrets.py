@@ -1,6 +1,8 @@
 """Sealed data, canonical actions and tokens."""
 
+import enum
 import os
+from collections import namedtuple
 from contextlib import closing
 from dataclasses import dataclass
 from decimal import Decimal
@@ -51,7 +53,10 @@ def test_an_action_has_one_spelling_that_hides_nothing():
         to: str = Field(exclude=True)
 
     assert canonical({"b": {9, 1}, "a": {"y": 1, "x": 2}}) == b'{"a":{"x":2,"y":1},"b":[1,9]}'
-    assert canonical([Sum(Decimal("1.50")), Order(to="x")]) == b'[{"amount":"1.50"},{"to":"x"}]'
+    assert canonical(Sum(Decimal("1.50"))) == b'{"$type":"Sum","amount":"1.50"}'
+    assert canonical(Order(to="x")) == b'{"$type":"Order","to":"x"}'
+    assert canonical(namedtuple("Move", "to")("x")) == b'{"$type":"Move","to":"x"}'
+    assert canonical(enum.Enum("Act", "READ DELETE").DELETE) == b'"<Act.DELETE: 2>"'
     assert canonical(2**60) != canonical(2**60 + 1)
     endless = []
     endless.append(endless)

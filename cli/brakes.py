@@ -135,4 +135,6 @@ def _kill(
 
     with open_desk() as desk:
         made = desk.kill(operator(desk, token), scope, target, group, note)
-    say(f"{describe_kill(made)}. To end it: sickbay kill lift {made.id}")
+        say(f"{describe_kill(made)}. To end it: sickbay kill lift {made.id}")
+        if doubt := desk.doubt_about(made):
+            say(f"sickbay: the kill holds, but {doubt}", err=True)

@@ -31,6 +31,7 @@ from .ledger import Ledger
 from .people import People, Person
 from .samples import SampleQueue
 from .tail import MonitorDown, events
+from .targets import doubt_about
 from .vault import Vault, sealed_among
 
 SignedT = TypeVar("SignedT", bound=Signed)
@@ -171,6 +172,10 @@ class Desk:
             raise BadInput("name a run, an agent or a tool, or kill everything and name none")
         fields = {"id": uuid.uuid4().hex[:16], "scope": scope, "target": target, "note": note}
         return self._publish(Kill, person, group=group or EVERY_GROUP, **fields)
+
+    def doubt_about(self, kill: Kill) -> str | None:
+        """Why a kill may have missed what it was meant for."""
+        return doubt_about(self._client.log, kill)
 
     def lift(self, person: Person, kill_id: str) -> Kill:
         person.require("operate")

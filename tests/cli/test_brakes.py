@@ -103,3 +103,12 @@ def test_a_kill_is_listed_until_it_is_lifted():
     assert (kill["scope"], kill["target"], kill["note"]) == ("tool", "pay", "incident 12")
     sickbay("kill", "lift", kill["id"])
     assert listed("kill", "list") == []
+
+
+def test_a_kill_with_a_misspelled_target_says_so(new_bay):
+    bay = new_bay()
+    bay.tool("refund", impact="medium")(lambda: None)()
+    bay.flush()
+    typo, right = (CliRunner().invoke(build(), ["kill", "tool", n]) for n in ("refnd", "refund"))
+    assert "did you mean refund?" in typo.stderr
+    assert (right.exit_code, right.stderr) == (0, "")

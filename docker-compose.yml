@@ -7,6 +7,8 @@ x-sickbay: &sickbay
   stop_grace_period: 30s
   environment:
     SICKBAY_URL: kafka://kafka:19092
+    # Within its container. The port is published on loopback only.
+    SICKBAY_CONSOLE__HOST: 0.0.0.0
   # Any other setting, such as SICKBAY_TRUSTED_KEYS or SICKBAY_HEALTH__DETECTOR.
   env_file:
     - path: sickbay.env
@@ -60,6 +62,12 @@ services:
   chores:
     <<: *sickbay
     command: up --only chores
+
+  console:
+    <<: *sickbay
+    command: up --only console
+    ports:
+      - 127.0.0.1:8765:8765
 
   ollama:
     image: ollama/ollama

@@ -22,10 +22,10 @@ sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 
 from support.broker import Broker
 from support.logs import logged, until
-from support.processes import SICKBAY, decided
+from support.processes import SICKBAY, decided, members
 from support.processes import start as start_up
 
-__all__ = ["SICKBAY", "Broker", "decided", "logged", "start_up", "until"]
+__all__ = ["SICKBAY", "Broker", "decided", "logged", "members", "start_up", "until"]
 
 
 STREAMING_PARTS = ("worker", "materialiser", "chores")

@@ -149,10 +149,8 @@ class KafkaLog:
             outcome = asyncio.run_coroutine_threadsafe(_within(seconds, work), self._loop)
         try:
             return outcome.result()
-        except (errors.TopicAuthorizationFailedError, errors.GroupAuthorizationFailedError) as no:
-            raise BadSettings(f"Kafka refused access ({no}); see docs/kafka.md for ACLs") from None
         except (errors.KafkaError, OSError, CancelledError) as error:
-            raise self.connection.unavailable(f"does not answer ({error!r})") from None
+            raise self.connection.explain(error) from None
 
     async def consumer(self) -> Any:
         consumer = FetchConsumer(**self.connection.options)

@@ -37,6 +37,19 @@ class Connection:
             "or unset SICKBAY_URL to use the embedded log"
         )
 
+    def explain(self, error: BaseException) -> SickbayError:
+        """Ours, for one of aiokafka's errors."""
+        match error:
+            case errors.TopicAuthorizationFailedError() | errors.GroupAuthorizationFailedError():
+                return BadSettings(f"Kafka refused access ({error}); see docs/kafka.md for ACLs")
+            case errors.InvalidSessionTimeoutError():
+                return BadSettings(
+                    "Kafka refused kafka.session_seconds; keep it between the broker's "
+                    "group.min.session.timeout.ms (by default 6 s) and its maximum"
+                )
+            case _:
+                return self.unavailable(f"does not answer ({error!r})")
+
     async def diagnose(self) -> SickbayError:
         """Connects once more by hand, because aiokafka's bootstrap does not say why it failed."""
         connect: Any = conn.create_conn  # pyright: ignore[reportUnknownMemberType, reportUnknownVariableType]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 
 from aiokafka import TopicPartition
+from aiokafka.errors import KafkaError
 
 from ..errors import LogUnavailable
 from ..fold import Processor
@@ -54,8 +55,10 @@ async def _work(
     failure = None
     while not (failure or stop.is_set()):
         await asyncio.sleep(0.1)
-        failure = app.failure or app.crash_reason or (started.done() and started.exception())
+        failure = app.trouble() or (started.done() and started.exception())
     with suppress(TimeoutError):
         await asyncio.wait_for(app.stop(), 2 * settings.kafka.timeout)
+    if isinstance(failure, KafkaError):
+        raise log.connection.explain(failure)
     if failure:
         raise failure

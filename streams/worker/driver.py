@@ -83,6 +83,13 @@ class App(faust.App):
 
         self.agent(self._fetches(topic), name=name)(agent)
 
+    def trouble(self) -> BaseException | None:
+        """What has stopped the work, if anything has."""
+        # Faust never asks why it could not join the group, and would wait for ever.
+        consumer = cast(Any, self.consumer)._thread._consumer
+        refusal = getattr(consumer and consumer._coordinator, "_pending_exception", None)
+        return self.failure or self.crash_reason or refusal
+
     async def keeping_up(self) -> None:
         """Returns once the agents have taken up every fetch."""
         while not all(channel.empty() for channel in self._channels):

@@ -12,7 +12,7 @@ import psutil
 import pytest
 from support.broker import free_port
 from support.logs import logged, until
-from support.processes import SICKBAY, decided
+from support.processes import SICKBAY, decided, members
 
 from sickbay.streams.events.health import Review, Route
 from sickbay.streams.fold import home_partition
@@ -86,12 +86,6 @@ def test_one_input_is_decided_alike_embedded_in_replay_and_on_workers_that_die_a
 
     assert {state for *_, state in embedded} == {"NORMAL", "WATCH", "ISOLATED", "PROBING"}
     assert embedded == on_faust == from_the_topic == replayed("scores.csv")
-
-
-def members(log):
-    (response,) = log.ask(log._admin.describe_consumer_groups([load_settings().kafka.prefix]))
-    (group,) = response.to_object()["groups"]
-    return len(group["members"]) if group["state"] == "Stable" else 0
 
 
 def test_malformed_and_misplaced_records_are_dead_lettered_and_the_stream_goes_on(

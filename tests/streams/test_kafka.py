@@ -3,21 +3,28 @@
 import os
 import socket
 import subprocess
-from contextlib import closing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 
 import pytest
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import NewTopic
+from aiokafka.protocol.admin import CreateAclsRequest
 from support.broker import Broker, Unavailable, free_port
-from support.logs import logged, records, run_script
+from support.logs import logged, records, run_script, until
 from support.processes import decided
 
+from sickbay.streams.audit.erasure import erase
+from sickbay.streams.client import Client
 from sickbay.streams.errors import BadInput, BadSettings, LogUnavailable, SickbayError
 from sickbay.streams.events.health import Route
+from sickbay.streams.events.runs import RunStarted
 from sickbay.streams.fold import home_partition
 from sickbay.streams.log import Partition, open_log
 from sickbay.streams.settings import load_settings
-from sickbay.streams.topics import REVIEWS, ROUTING, Message
+from sickbay.streams.topics import OUTPUTS, REVIEWS, ROUTING, Message
+from sickbay.streams.worker import app
 
 
 @pytest.fixture
@@ -125,7 +132,11 @@ def secured(tmp_path_factory):
         "ssl.truststore.location": certificate.name,
         "listener.name.ssl.ssl.client.auth": "required",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
-        "listener.name.sasl_ssl.plain.sasl.jaas.config": login("plain.Plain", 'user_me="right"'),
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS;User:me;User:CN=test",
+        "listener.name.sasl_ssl.plain.sasl.jaas.config": login(
+            "plain.Plain", 'user_me="right" user_limited="right"'
+        ),
         "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": login("scram.Scram", ""),
     }
     scram = ["--add-scram", "SCRAM-SHA-512=[name=me,password=right]"]
@@ -185,3 +196,59 @@ def test_a_mistake_in_the_security_settings_is_named(secured, protocol, mistake,
     with pytest.raises(SickbayError, match=advice) as refusal:
         open_log(secured(protocol, **mistake))
     assert "mistyped" not in str(refusal.value)
+
+
+TOPIC, GROUP = 2, 3
+READ, WRITE, CREATE, DELETE, DESCRIBE_CONFIGS, ALTER_CONFIGS = 3, 4, 5, 6, 10, 11
+
+
+def test_the_documented_access_rights_suffice_and_a_missing_one_is_named(secured):
+    settings = secured("SASL_SSL", username="limited", prefix="acl", checkpoint_seconds=0.5)
+
+    def grant(kind, name, *operations):
+        prefixed, allow = 4, 3
+        with closing(open_log(secured("SSL"))) as admin:
+            for operation in operations:
+                rule = CreateAclsRequest(
+                    kind, name, prefixed, "User:limited", "*", operation, allow
+                )
+                admin.ask(admin._admin._send_request(rule))
+
+    def once_allowed(action):
+        def attempt():
+            with suppress(BadSettings):
+                return [action()]
+
+        return until(attempt)[0]
+
+    with pytest.raises(BadSettings, match="would not create the topic"):
+        open_log(settings)
+    grant(TOPIC, "acl.", READ, WRITE, CREATE)
+    with closing(once_allowed(lambda: open_log(settings))) as log, Client(settings) as client:
+        client.send(RunStarted(group="g", run="r"), {"input": "private"})
+        client.flush()
+
+        with pytest.raises(BadSettings, match=r"refused access .*Group"):
+            log.progress("health", REVIEWS)
+        with pytest.raises(BadSettings, match=r"refused access .*Group"):
+            app.run(settings, threading.Event())
+        grant(GROUP, "acl", READ)
+        once_allowed(lambda: log.progress("health", REVIEWS))
+        with ThreadPoolExecutor() as pool:
+            worker = pool.submit(app.run, settings, stop := threading.Event())
+            try:
+                until(lambda: sum(log.progress("audit", OUTPUTS).values()) or worker.done())
+            finally:
+                stop.set()
+        worker.result()
+
+        with pytest.raises(BadSettings, match="may alter the topic's configuration"):
+            erase(client, "r", "me")
+        grant(TOPIC, "acl.payloads", DESCRIBE_CONFIGS, ALTER_CONFIGS)
+        assert once_allowed(lambda: erase(client, "r", "me")) == 1
+
+        with pytest.raises(BadSettings, match="refused access"):
+            log.trim(log.ends([OUTPUTS]))
+        grant(TOPIC, "acl.", DELETE)
+        once_allowed(lambda: log.trim(log.ends([OUTPUTS])))
+        assert log.starts([OUTPUTS]) == log.ends([OUTPUTS])

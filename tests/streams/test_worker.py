@@ -86,6 +86,13 @@ def test_a_record_that_fails_just_after_a_commit_ends_the_worker_and_is_not_skip
     assert said() == said("newcomer") == ["a", "ab", "abc", "abcd"]
 
 
+def test_a_worker_that_the_group_refuses_ends_with_the_reason(kafka, monkeypatch):
+    monkeypatch.setenv("SICKBAY_KAFKA__SESSION_SECONDS", "0.5")
+
+    with running(app.run, [Transcript()]) as worker, pytest.raises(SickbayError, match="session_"):
+        worker.result(120)
+
+
 def test_records_deleted_before_they_were_read_raise_an_alert(log):
     write(log, "abcde")
     log.trim({SOURCE: 3})

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sickbay.streams.events.health import Tick
 from sickbay.streams.fold import Logged, decode
+from sickbay.streams.settings import load_settings
 from sickbay.streams.topics import ROUTING, message
 from support.logs import until
 
@@ -34,3 +35,10 @@ def decided(log, groups, seconds=120):
             return not waiting
 
         until(all_echoed, seconds)
+
+
+def members(log):
+    """How many workers share the partitions: none during a rebalance."""
+    (response,) = log.ask(log._admin.describe_consumer_groups([load_settings().kafka.prefix]))
+    (group,) = response.to_object()["groups"]
+    return len(group["members"]) if group["state"] == "Stable" else 0

@@ -42,7 +42,6 @@ class Brakes(ForkAware):
         self._kills: Subscription | None = None
         self._guards: dict[str | None, GuardSettings] = {}
         self._calls = itertools.count()
-        self._wait_until: dict[threading.Event, float] = {}
         self.loaded_at = 0.0
         self.after_fork_in_child()
         super().__init__()
@@ -91,7 +90,9 @@ class Brakes(ForkAware):
     def learn_kills(self) -> None:
         """Keeps a new process from starting what has been killed, but does not wait for long."""
         if not self._knows_kills:
-            self.wait_for(self.follow_kills().caught_up)
+            self.follow_kills().caught_up.wait(
+                self.client.settings.scope(self.group).review.startup_wait
+            )
             self._knows_kills = True
 
     async def know_kills(self, caller: Caller) -> None:
@@ -102,11 +103,6 @@ class Brakes(ForkAware):
         log = self.client.log
         with unforked():
             self.switch.refresh(log)
-
-    def wait_for(self, caught_up: threading.Event) -> None:
-        patience = self.client.settings.scope(self.group).review.startup_wait
-        until = self._wait_until.setdefault(caught_up, time.monotonic() + patience)
-        caught_up.wait(max(until - time.monotonic(), 0))
 
     def registered(self) -> None:
         self.loaded_at = time.monotonic() + _STARTUP_SECONDS

@@ -30,6 +30,8 @@ class Entry(_Stored):
     number: int
     within: str
     """The place that it was called from."""
+    strand: int
+    """The number of the first call that its task made from there."""
     name: str
     given: str
     """The fingerprint of its arguments."""
@@ -95,11 +97,18 @@ class Journal:
         with self.lock:
             return list(self._entries.values())
 
-    def add(self, within: str, name: str, given: str, *, repeatable: bool) -> Entry:
+    def add(
+        self, within: str, name: str, given: str, strand: int | None, *, repeatable: bool
+    ) -> Entry:
         with self.lock:
             number = len(self._entries)
             entry = Entry(
-                number=number, within=within, name=name, given=given, repeatable=repeatable
+                number=number,
+                within=within,
+                strand=number if strand is None else strand,
+                name=name,
+                given=given,
+                repeatable=repeatable,
             )
             self._entries[number] = entry
             self._changed.add(number)

@@ -3,12 +3,14 @@
 import threading
 import time
 import uuid
+from contextlib import suppress
 from typing import NamedTuple
 
 from ...streams.brakes.holds import Hold, Holds
 from ...streams.brakes.tail import Tail
 from ...streams.brakes.vault import Vault
 from ...streams.client import Client
+from ...streams.errors import LogUnavailable
 from ...streams.events.resumes import RunHeld, RunReleased
 from ...streams.topics import RESUMES, Message, message
 
@@ -46,13 +48,18 @@ class Keeper:
         self._tail = Tail(RESUMES)
         self._holds = Holds()
         self._renewed: dict[Tenure, float] = {}
-        self.caught_up = threading.Event()
+        self.has_looked = False
+        """Whether the log has been read once, or found to be down."""
 
     def refresh(self) -> None:
         with self._lock:
-            for logged in self._tail.read(self._client.log):
-                self._holds.see(logged)
-        self.caught_up.set()
+            self._read()
+
+    def look(self) -> None:
+        """Waits for as long as the log takes to read, but only once for a log that is down."""
+        with self._lock, suppress(LogUnavailable):
+            if not self.has_looked:
+                self._read()
 
     def unfinished(self) -> list[Hold]:
         return list(self._holds.unfinished.values())
@@ -94,6 +101,13 @@ class Keeper:
 
     def stop_renewing(self, tenure: Tenure) -> None:
         self._renewed.pop(tenure, None)
+
+    def _read(self) -> None:
+        try:
+            for logged in self._tail.read(self._client.log):
+                self._holds.see(logged)
+        finally:
+            self.has_looked = True
 
     def _hold(self, tenure: Tenure, page: str | None, sealed: list[Message]) -> Hold | None:
         # Two appends, so that no record ever names a page that is not there.

@@ -13,13 +13,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from ...streams.brakes.cases import Case
 from ...streams.errors import BadInput, describe
-from ...streams.outage import logger
 from ..calling import Caller
 from ..context import Step, current_step
 from ..stops import RunStopped, status_after
 from .errors import EarlierFailure, Suspended
 from .journal import Entry, Journal
 from .keeping import freeze, thawed
+from .matching import Matcher
 
 T = TypeVar("T")
 
@@ -33,8 +33,7 @@ class Place:
         self.journal = journal
         self.parent = parent
         self.is_cut_short = False
-        self._last_recalled = -1
-        self._stood_in_for: set[tuple[str, str]] = set()
+        self._matcher = Matcher(journal)
 
     @property
     def path(self) -> str:
@@ -42,10 +41,9 @@ class Place:
 
     def enter(self, name: str, given: str, *, repeatable: bool) -> Visit:
         self.check()
-        journal = self.journal
-        with journal.lock:
-            earlier = self._recall(name, given)
-            entry = earlier or journal.add(self.path, name, given, repeatable=repeatable)
+        with self.journal.lock:
+            earlier = self._matcher.recall(self.path, name, given)
+            entry = earlier or self._matcher.add(self.path, name, given, repeatable=repeatable)
         if not repeatable:
             self.mark_effects()
         return Visit(self, entry, is_new=earlier is None)
@@ -74,32 +72,6 @@ class Place:
         while place:
             place.is_cut_short, place = True, place.parent
         raise suspension.with_traceback(None)
-
-    def _recall(self, name: str, given: str) -> Entry | None:
-        """The same call or, lest an effect be repeated in other words, the next of that name."""
-        earlier = self.journal.earlier[self.path]
-        named = [entry for entry in earlier if entry.name == name]
-        found = next((entry for entry in named if entry.given == given), None)
-        if found is None:
-            self._refuse_mix_up(name, given)
-            ahead = (entry for entry in named if entry.number > self._last_recalled)
-            found = next(
-                (each for each in ahead if each.holds_effects or not each.repeatable), None
-            )
-            if found is None:
-                return None
-            self._stood_in_for.add((name, found.given))
-            run = self.journal.run.id
-            logger.warning("sickbay: run %s resumes %s with its earlier arguments", run, name)
-        earlier.remove(found)
-        self._last_recalled = max(self._last_recalled, found.number)
-        return found
-
-    def _refuse_mix_up(self, name: str, given: str) -> None:
-        if (name, given) in self._stood_in_for:
-            advice = "make the workflow's order of calls depend only on its input and their results"
-            message = f"it called {name} in another order when it was resumed; {advice}"
-            self.journal.run.leash.halt("diverged", message, current_step(), None)
 
 
 class Visit(Place):
@@ -156,7 +128,7 @@ class Visit(Place):
             self.suspend(case)
         if case.state == "retried":
             fresh = dict.fromkeys(("handover", "case_id", "arguments", "value", "holder", "call"))
-            journal.change(entry, state="new", tries=entry.tries + 1, **fresh)
+            journal.change(entry, state="new", tries=entry.tries + 1, holds_effects=False, **fresh)
             return False
         if case.state != "answered":
             reason = "cancelled" if case.state == "cancelled" else "unanswered"

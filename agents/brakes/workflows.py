@@ -152,8 +152,8 @@ class Workflow:
     async def _take_unfinished(self, run: Run, tenure: Tenure, caller: Caller) -> _Taken | None:
         """A second call with the same run id and input is the same run, for as long as it lasts."""
         keeper = self._brakes.keeper
-        if not keeper.caught_up.is_set():
-            await caller.call(partial(self._brakes.wait_for, keeper.caught_up))
+        if not keeper.has_looked:
+            await caller.call(keeper.look)
         if not keeper.find(tenure):
             return None
         await caller.call(keeper.refresh)

@@ -15,8 +15,8 @@ _SLACK_CHARACTERS = 3000
 def link(alert: Alert, console: str) -> str:
     """The console's page on which to act."""
     if alert.kind in _FOR_THE_INBOX:
-        path = ["inbox"]
-    elif alert.agent:
+        return f"{console}/inbox" + (f"#case{path_of(alert.subject)}" if alert.subject else "")
+    if alert.agent:
         path = ["agents", alert.group, alert.agent]
     else:
         path = ["runs", alert.run] if alert.run else []

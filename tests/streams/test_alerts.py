@@ -204,7 +204,7 @@ def test_agent_text_stays_text_in_slack():
     [
         ({"kind": "isolated", "agent": "a/b"}, "/agents/g/a%2Fb"),
         ({"kind": "killed", "run": "r"}, "/runs/r"),
-        ({"kind": "approval_requested", "run": "r"}, "/inbox"),
+        ({"kind": "approval_requested", "run": "r", "subject": "c>1"}, "/inbox#case/c%3E1"),
         ({"kind": "log_gap"}, "/"),
     ],
 )

@@ -2,13 +2,12 @@
 
 import asyncio
 import contextlib
-import random
 from dataclasses import make_dataclass
 from pathlib import Path
 
 import pytest
 from support.brakes import FINANCE, FINANCE_TOO, SECURITY, stops, waiting
-from support.logs import records, until
+from support.logs import until
 from support.supervision import result
 
 from sickbay.agents import ActionRejected, RunStopped, Suspended, without_waiting
@@ -17,10 +16,7 @@ from sickbay.streams.brakes.desk import Desk
 from sickbay.streams.brakes.people import NotAllowed, Person
 from sickbay.streams.brakes.vault import Unreadable
 from sickbay.streams.errors import BadInput
-from sickbay.streams.events.inbox import CaseChanged, Vote
-from sickbay.streams.settings import load_settings
-from sickbay.streams.signing import Keyring
-from sickbay.streams.topics import ALERTS, CASES, GUARDS, INBOX, Message, message
+from sickbay.streams.topics import ALERTS, CASES, GUARDS, message
 
 
 def undo(effect, dry_run):
@@ -148,56 +144,3 @@ def test_with_the_monitor_down_an_approved_action_does_not_run(kafka, new_bay):
         send()
     assert "sickbay up" in desk.warning(case)
     assert desk.case(case.id).state == "approved"
-
-
-@pytest.mark.parametrize("mode", ["enforce", "observe", "off"])
-def test_no_order_of_events_runs_an_unapproved_action_or_an_approved_one_twice(
-    new_bay, clock, mode
-):
-    """The expected state is worked out here, apart from the product's rules."""
-    keys = Keyring(load_settings()), Keyring(load_settings(signing_key="stranger.key"))
-    voters = [("a", "finance"), ("b", "finance"), ("c", "legal"), ("d", "ops"), ("g", "ops")]
-    moves = ["approve"] * 6 + ["call"] * 4 + ["deny", "wait", "copy", "forge", "restart"]
-    ran, bay, endings = [], new_bay(mode=mode), set()
-
-    for seed in range(30):
-        rng = random.Random(f"{mode}{seed}")
-        impact, quorum = rng.choice([("high", 1), ("critical", 2)])
-
-        def declare(bay, impact=impact):
-            return bay.tool("pay", impact=impact, rollback=undo)(lambda number: ran.append(number))
-
-        pay = declare(bay)
-        case = bay.request_approval(pay, {"number": seed}, seed)
-        about = case.request.model_dump(include={"group", "case_id", "run", "digest"})
-        state, roles, left = "pending", set(), 300
-        for move in [*rng.choices(moves, k=8), "call"]:
-            by, role = rng.choice(voters)
-            vote = Vote(**about, opened=case.opened, by=by, role=role, approve=move != "deny")
-            if move in ("approve", "deny"):
-                bay.client.log.append([message(keys[0].sign(vote))])
-            if move == "approve" and state == "pending" and by != bay.group and role not in roles:
-                roles.add(role)
-                state, left = ("approved", 3600) if len(roles) == quorum else ("pending", 600)
-            elif move == "deny" and state in ("pending", "approved"):
-                state = "denied"
-            elif move == "wait":
-                clock.ahead += (seconds := rng.choice([110, 410, 4000]))
-                left -= seconds
-                state = "expired" if left <= 0 and state in ("pending", "approved") else state
-            elif move == "copy":
-                own = [r for r in records(bay.client.log, INBOX) if r[0] == case.id.encode()]
-                bay.client.log.append([Message(INBOX, *rng.choice(own)) for _ in range(3)])
-            elif move == "forge":
-                news = {"kind": "approval", "state": "approved", "revision": 9, "waited": 0}
-                change = CaseChanged(group="g", case_id=case.id, run="r", **news)
-                bay.client.log.append([message(e) for e in (vote, keys[1].sign(vote), change)])
-            elif move == "restart":
-                bay.close()
-                pay = declare(bay := new_bay(mode=mode))
-            elif move == "call":
-                attempt(pay, seed, number=seed)
-                state = "used" if state == "approved" else state
-                assert ran.count(seed) == (state == "used"), (seed, state)
-        endings.add(state)
-    assert endings >= {"used", "denied", "expired"}

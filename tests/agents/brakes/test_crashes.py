@@ -135,3 +135,17 @@ def test_a_frozen_process_that_wakes_after_losing_its_run_does_no_more(agent, de
     assert first.wait(60) == 0
     assert done() == ["email hello", payment, "email found"]
     assert len(bay.events(RESUMES, type="run_released", waits_for=None)) == 1
+
+
+def test_an_effect_that_a_person_retried_and_that_is_cut_off_again_goes_back_to_them(agent, desk):
+    first = agent("start", DIE_IN="email r")
+    approve(desk)
+    assert first.wait(60) == -signal.SIGKILL
+    second = agent(DIE_IN="email r")
+    desk.resolve(FINANCE, waiting(desk).id, "retry")
+    assert second.wait(60) == -signal.SIGKILL
+
+    third = agent()
+    until(lambda: third.poll() is not None or any(case.needs_person for case in desk.cases()))
+    assert done().count("email receipt") == 2
+    assert "nobody knows whether it took effect" in waiting(desk).summary

@@ -19,6 +19,7 @@ from support.supervision import ScriptedJudge, is_good, result
 
 from sickbay.agents import ActionRejected, Suspended
 from sickbay.agents.brakes.keeping import freeze, thaw
+from sickbay.agents.brakes.watcher import Watcher
 from sickbay.streams.brakes.vault import erase_sealed
 from sickbay.streams.errors import BadInput
 from sickbay.streams.events.runs import ModelCall, Output, RunFinished
@@ -170,6 +171,48 @@ def test_actions_asked_for_at_once_each_run_once(bay, desk, done):
     for _ in range(2):
         desk.approve(FINANCE, waiting(desk).id)
     assert (ending(bay), sorted(done)) == ("succeeded", ["a", "b", "email"])
+
+
+@pytest.mark.parametrize("stamped", [False, True])
+def test_branches_that_overtake_each_other_on_resuming_keep_their_own_calls(
+    bay, desk, done, tools, stamped
+):
+    (_, email, pay), stamps = tools, itertools.count(step=stamped)
+
+    @bay.role(pure=True)
+    async def think(who):
+        await asyncio.sleep(0.3 if who == "slow" else 0)
+
+    async def branch(who):
+        await think(who)
+        email((who, next(stamps)))
+        return pay((who, next(stamps)))[0]
+
+    @bay.workflow
+    async def settle():
+        done.append(await asyncio.gather(branch("slow"), branch("quick")))
+
+    suspends(bay, settle)
+    for _ in range(2):
+        desk.approve(FINANCE, waiting(desk).id)
+    assert (ending(bay), done.pop()) == ("succeeded", ["slow", "quick"])
+    acts = sorted((tool, who) for tool, (who, _) in done)
+    assert acts == [("email", "quick"), ("email", "slow"), ("pay", "quick"), ("pay", "slow")]
+
+
+def test_a_process_that_is_slow_to_read_the_log_does_not_begin_a_waiting_run_again(
+    new_bay, done, monkeypatch
+):
+    monkeypatch.setattr(Watcher, "_watch", lambda watcher: None)
+
+    def start(bay):
+        email = bay.tool("email", impact="medium")(lambda: done.append("email"))
+        pay = bay.tool("pay")(lambda: None)
+        suspends(bay, bay.workflow("w")(lambda: (email(), pay())))
+
+    for _ in range(2):
+        start(new_bay(review={"startup_wait": 0}))
+    assert done == ["email"]
 
 
 def test_a_run_id_is_the_same_run_only_while_it_is_unfinished_and_has_the_same_input(

@@ -60,7 +60,7 @@ WHERE key = $key AND variant = $variant AND place IS NOT NULL ORDER BY position,
 
 _RUNS = f"""
 SELECT run AS task, epoch(coalesce(time, appended)) AS seconds, status = 'succeeded' AS succeeded
-FROM run_ends WHERE "group" = $group AND status <> 'cancelled'
+FROM run_ends WHERE "group" = $group AND status NOT IN ('cancelled', 'suspended')
 ORDER BY hash(run) LIMIT {_MOST_POINTS}
 """
 

@@ -82,10 +82,11 @@ _WITHIN = """
 AND ($since::TIMESTAMPTZ IS NULL OR coalesce(time, appended) >= $since)
 AND ($until::TIMESTAMPTZ IS NULL OR coalesce(time, appended) < $until)
 """
-_RUNS = f"SELECT count(*), avg((status = 'succeeded')::INT) FROM run_ends WHERE {_WITHIN}"
+_ENDED = f"FROM run_ends WHERE status <> 'suspended' AND {_WITHIN}"
+_RUNS = f"SELECT count(*), avg((status = 'succeeded')::INT) {_ENDED}"
 _COST = f"""
 SELECT sum(cost), count(*) - count(cost)
-FROM model_calls SEMI JOIN (FROM run_ends WHERE {_WITHIN}) USING ("group", run)
+FROM model_calls SEMI JOIN ({_ENDED}) USING ("group", run)
 """
 _DECIDED = f"""
 FROM case_changes
@@ -101,7 +102,7 @@ _GUARDS = f"""
 WITH stopped AS (SELECT DISTINCT "group", run, reason, enforced FROM guard_stops WHERE {_WITHIN}),
 unfinished AS (
     SELECT DISTINCT "group", run
-    FROM stopped ANTI JOIN (FROM run_ends WHERE {_WITHIN}) USING ("group", run)
+    FROM stopped ANTI JOIN ({_ENDED}) USING ("group", run)
 )
 SELECT reason, enforced, count(*), (SELECT count(*) FROM unfinished)
 FROM stopped GROUP BY reason, enforced ORDER BY count(*) DESC, reason, enforced

@@ -75,18 +75,28 @@ CREATE VIEW takeovers AS FROM events('takeover');
 CREATE VIEW model_calls AS FROM events('model_call');
 CREATE VIEW tool_calls AS FROM events('tool_call');
 
--- A run id can be used again, so each start is paired with the next end.
+-- A run id can be used again, so each start is paired with the next end. A suspension that was
+-- followed by a start is neither an end nor a start.
 CREATE VIEW runs AS
-SELECT
-    "group", run, session, time AS started,
-    lead(if(outcome IS NULL, NULL, time)) OVER same_run AS finished,
-    lead(outcome) OVER same_run AS status
-FROM (
+WITH marks AS (
     SELECT "group", run, "offset", coalesce(time, appended) AS time, session, NULL AS outcome
     FROM run_starts
     UNION ALL
     SELECT "group", run, "offset", coalesce(time, appended), NULL, status FROM run_ends
+), unbroken AS (
+    FROM marks
+    WINDOW same_run AS (PARTITION BY "group", run ORDER BY "offset")
+    QUALIFY if(
+        outcome IS NULL,
+        lag(outcome) OVER same_run IS DISTINCT FROM 'suspended',
+        outcome <> 'suspended' OR lead("offset") OVER same_run IS NULL
+    )
 )
+SELECT
+    "group", run, session, time AS started,
+    lead(if(outcome <> 'suspended', time, NULL)) OVER same_run AS finished,
+    lead(outcome) OVER same_run AS status, "offset"
+FROM unbroken
 WINDOW same_run AS (PARTITION BY "group", run ORDER BY "offset")
 QUALIFY outcome IS NULL;
 

@@ -6,7 +6,7 @@ from support.store import write
 from sickbay.replay import Period, connect, digest, figures
 from sickbay.streams.events.brakes import GuardStop
 from sickbay.streams.events.inbox import CaseChanged
-from sickbay.streams.events.runs import ModelCall, RunFinished
+from sickbay.streams.events.runs import ModelCall, RunFinished, RunStarted
 
 
 def on(day):
@@ -50,6 +50,20 @@ def test_the_six_figures_match_a_count_on_paper():
     assert {each.tool: each.rate for each in six.rejections} == {"mail": 0, "pay": 2 / 3}
     assert six.guards == [("loop_detected", True, 1, 0.25), ("step_limit_exceeded", False, 1, 0.25)]
     assert (six.mean_cost, six.unpriced_calls, six.rollbacks) == (0.25, 1, 1)
+
+
+def test_a_run_that_waited_for_a_person_counts_once():
+    def waits(run):
+        ids = {"group": "g", "run": run}
+        return RunStarted(**ids), RunFinished(**ids, status="suspended")
+
+    resumed = RunStarted(group="g", run="1")
+    write(*waits("1"), *waits("1"), resumed, call("1", 0.5), finished("1"), *waits("2"))
+    with connect() as db:
+        six = figures(db)
+        runs = db.sql("SELECT run, status, finished IS NULL FROM runs ORDER BY run").fetchall()
+    assert (six.runs, six.success_rate, six.mean_cost) == (1, 1, 0.5)
+    assert runs == [("1", "succeeded", False), ("2", "suspended", True)]
 
 
 def test_a_model_with_no_price_is_not_reported_as_free():

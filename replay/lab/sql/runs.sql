@@ -2,8 +2,8 @@
 -- belongs to the latest start before it. Probes and trials count against no run.
 
 WITH starts AS (
-    SELECT "group", run, "offset" AS start, coalesce(time, appended) AS started
-    FROM run_starts
+    SELECT "group", run, "offset" AS start, started
+    FROM runs
     WHERE ($group IS NULL OR "group" = $group)
 ), measures AS (
     SELECT
@@ -17,7 +17,7 @@ WITH starts AS (
     SELECT "group", run, "offset", cost, cost IS NULL AND error IS NULL AS unpriced
     FROM model_calls WHERE mode IN ('live', 'takeover')
     UNION ALL BY NAME
-    SELECT "group", run, "offset", status FROM run_ends
+    SELECT "group", run, "offset", status FROM run_ends WHERE status <> 'suspended'
 ), steps AS (
     SELECT
         starts."group", starts.run, start, started, step, call,

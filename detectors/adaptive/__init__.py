@@ -41,12 +41,14 @@ def observe(group: Group, score: Record) -> int:
     budget.keep_pace(own, group.policies[score["seat"]], score["time"], _signals(group, score))
     bets.place(group, score, own, value)
     culprit.attend(group, score, own, value)
-    state = _verdict(group, score, agent, own)
+    state = _verdict(group, score, agent, own, value)
     if state != ISOLATED:
         _learn_or_hold(group, own)
         _advise(group, score, agent, own, value)
     else:
         recovery.begin(group.memory[score["seat"]], score["channel"], own)
+    if state != agent["state"]:
+        culprit.count_suspects(group)
     if state != agent["state"] or agent["news"]:
         _show(agent, own)
     return state
@@ -77,6 +79,7 @@ def reset(group: Group, seat: int) -> None:
             bets.clear(own)
             own["watched"] = False
     recovery.end(memory)
+    culprit.count_suspects(group)
     memory["judged"] = 0
     group.agents[seat]["settled"] = False
 
@@ -106,9 +109,9 @@ def _signals(group: Group, score: Record) -> int:
 
 
 @kernel
-def _verdict(group: Group, score: Record, agent: Record, own: Record) -> int:
+def _verdict(group: Group, score: Record, agent: Record, own: Record, value: float) -> int:
     suspected = own["evidence"] >= own["watch"]
-    if suspected and culprit.provider_is_at_fault(group, score):
+    if culprit.provider_is_at_fault(group, score, own, value):
         agent["cause"] = PROVIDER
         return ISOLATED
     if own["evidence"] >= own["limit"]:
@@ -139,7 +142,7 @@ def _advise(group: Group, score: Record, agent: Record, own: Record, value: floa
     if not group.channels[score["channel"]]["is_review"]:
         return
     memory["judged"] += not np.isnan(value)
-    settled = memory["judged"] >= SETTLES_AFTER
+    settled = memory["judged"] >= SETTLES_AFTER and not group.group_memory[0]["troubled"]
     trial = own["watched"] and culprit.wants_trials(group, score)
     threshold = agent["threshold"]
     if not np.isnan(value):

@@ -9,18 +9,19 @@ import numpy as np
 from ..compiler import kernel
 from ..machine import serving
 from ..records import ISOLATED, JUDGE, SHARED_DROP, Group, Record
-from . import bets
+from . import baseline, bets, recovery
 
 CHANNEL_FIELDS = {"seen_at": np.int64, "gap": float}
 GROUP_FIELDS = {
     "clock": np.int64,  # scores so far
     "failed_judge": np.int64,  # its seat plus one
+    "primaries": np.int64,
+    "suspects": np.int64,  # primaries that are watched or isolated
+    "troubled": bool,  # they are so many that no output is left unjudged
+    "example": np.int64,  # the channel of a suspect, which standbys are measured against
     "shared": bool,
-    "provider": bool,
     "signal": np.int64,
     "by_rules": bool,
-    "primaries_now": float,
-    "primaries_before": float,
     "standby_scores": np.int64,
     "standby_odds": float,
 }
@@ -30,7 +31,7 @@ QUORUM = 3
 SHAKEN, DROPPED = 4.5, 150.0
 # A peer that has been silent for this many of the agent's own scores is not counted.
 ABSENT_AFTER = 30
-PROVIDER_ODDS, MAX_TRIALS = 50.0, 120
+PROVIDER_ODDS, MAX_STANDBY_ODDS, MAX_TRIALS = 200.0, 20_000.0, 120
 
 
 @kernel
@@ -57,16 +58,31 @@ def attend(group: Group, score: Record, own: Record, value: float) -> None:
     gap = drop["clock"] - own["seen_at"]
     own["gap"] = own["gap"] + (gap - own["gap"]) / 4 if own["seen_at"] else 1.0
     own["seen_at"] = drop["clock"]
-    if not _is_in_drop(group, score):
-        return
-    quality = 0.0 if score["rules"] < 1 else value
     if score["standby"]:
-        _bet_on_standbys(drop, quality)
-    elif _count(group, score, drop["by_rules"], SHAKEN)[0] < QUORUM:
+        if drop["troubled"]:
+            _bet_on_standbys(group, score, value)
+        return
+    if own["watched"]:
+        drop["example"] = score["channel"]
+    if _is_in_drop(group, score) and _count(group, score, drop["by_rules"], SHAKEN)[0] < QUORUM:
         _end_shared_drop(group, drop)
-    elif own["watched"] and not np.isnan(quality):
-        drop["primaries_now"] += (quality - drop["primaries_now"]) / 12
-        drop["primaries_before"] += (own["mean"] - drop["primaries_before"]) / 12
+
+
+@kernel
+def count_suspects(group: Group) -> None:
+    """Peers whose outputs are only sampled would show too late that they have dropped as well."""
+    drop, suspects, primaries = group.group_memory[0], 0, 0
+    for seat in range(len(group.agents)):
+        agent, memory = group.agents[seat], group.memory[seat]
+        if agent["scores"] > 0 and not (agent["standby"] or agent["is_judge"]):
+            primaries += 1
+            suspects += memory["watched_signals"] > 0 or memory["accuser"] > 0
+            if memory["accuser"] > 0:
+                drop["example"] = memory["accuser"] - 1
+    drop["suspects"], drop["primaries"] = suspects, primaries
+    drop["troubled"] = suspects >= 2 and 4 * suspects >= primaries
+    if not drop["troubled"]:
+        drop["standby_odds"] = 1.0
 
 
 @kernel
@@ -75,7 +91,7 @@ def has_company(group: Group, score: Record) -> bool:
     agent, own = group.agents[score["seat"]], group.channel_memory[score["channel"]]
     drop, by_rules = group.group_memory[0], own["lean_to_rules"] > 0
     if _is_in_drop(group, score) and drop["by_rules"] == by_rules:
-        return not drop["provider"]
+        return True
     shaken, peers = _count(group, score, by_rules, SHAKEN)
     if score["standby"] or shaken < QUORUM or 3 * shaken <= peers:
         return False
@@ -83,19 +99,24 @@ def has_company(group: Group, score: Record) -> bool:
     if dropped >= QUORUM and 2 * dropped > peers and not drop["shared"]:
         drop["shared"], drop["by_rules"] = True, by_rules
         drop["signal"] = group.channels[score["channel"]]["signal"]
-        drop["primaries_now"] = drop["primaries_before"] = own["mean"]
-        drop["standby_scores"], drop["standby_odds"] = 0, 1.0
+        drop["standby_scores"] = 0
         agent["cause"] = SHARED_DROP if by_rules else JUDGE
         agent["dropped"], agent["peers"], agent["news"] = dropped, peers, True
     return True
 
 
 @kernel
-def provider_is_at_fault(group: Group, score: Record) -> bool:
+def provider_is_at_fault(group: Group, score: Record, own: Record, value: float) -> bool:
+    """Once most primaries have dropped and standbys do well, one bad output is enough."""
     drop, agent = group.group_memory[0], group.agents[score["seat"]]
-    if not drop["provider"] or score["standby"]:
+    if drop["standby_odds"] < PROVIDER_ODDS or score["standby"]:
         return False
-    agent["dropped"], agent["peers"] = _count(group, score, drop["by_rules"], SHAKEN)
+    dropped = drop["suspects"] + (group.memory[score["seat"]]["watched_signals"] == 0)
+    if dropped < QUORUM or 2 * dropped <= drop["primaries"]:
+        return False
+    if baseline.badness(own, score, value) < 1:
+        return False
+    agent["dropped"], agent["peers"] = dropped, drop["primaries"]
     return True
 
 
@@ -113,22 +134,26 @@ def _is_in_drop(group: Group, score: Record) -> bool:
 
 @kernel
 def _end_shared_drop(group: Group, drop: Record) -> None:
-    drop["shared"] = drop["provider"] = False
+    drop["shared"] = False
     for channel in range(len(group.channels)):
         if group.channels[channel]["signal"] == drop["signal"]:
             bets.clear(group.channel_memory[channel])
 
 
 @kernel
-def _bet_on_standbys(drop: Record, quality: float) -> None:
-    """Bets that standbys score nearer to where the primaries were than to where they are now."""
-    if np.isnan(quality) or drop["primaries_before"] - drop["primaries_now"] < 0.05:
+def _bet_on_standbys(group: Group, score: Record, value: float) -> None:
+    """Reads a standby's score as if it were a suspect's probe: is it healthy, or just as bad?"""
+    drop = group.group_memory[0]
+    address, suspect = group.channels[drop["example"]], group.channel_memory[drop["example"]]
+    if address["signal"] != group.channels[score["channel"]]["signal"]:
         return
-    midpoint = (drop["primaries_before"] + drop["primaries_now"]) / 2
+    if np.isnan(value) and not score["rules"] < 1:
+        return
+    bad = baseline.badness(suspect, score, value)
+    healthy, sick = recovery.bad_rates(suspect, group.memory[address["seat"]])
+    odds = (healthy / sick) ** bad * ((1 - healthy) / (1 - sick)) ** (1 - bad)
+    drop["standby_odds"] = min(max(drop["standby_odds"] * odds, 1.0), MAX_STANDBY_ODDS)
     drop["standby_scores"] += 1
-    drop["standby_odds"] = max(drop["standby_odds"] * (0.1 + 0.9 * quality / midpoint), 1.0)
-    if drop["standby_odds"] >= PROVIDER_ODDS:
-        drop["provider"] = True
 
 
 @kernel

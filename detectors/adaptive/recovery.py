@@ -70,7 +70,7 @@ def test(group: Group, score: Record, value: float) -> int:
         return agent["state"]
 
     bad = baseline.badness(own, score, value)
-    healthy, sick = _bad_rates(own, memory)
+    healthy, sick = bad_rates(own, memory)
     gain = bad * np.log(healthy / sick) + (1 - bad) * np.log((1 - healthy) / (1 - sick))
     # Where healthy scores scatter widely, a probe's exact score says more than whether it is low.
     scattered = min(max((healthy - 0.03) / 0.07, 0.0), 1.0)
@@ -101,7 +101,7 @@ def test(group: Group, score: Record, value: float) -> int:
 
 
 @kernel
-def _bad_rates(own: Record, memory: Record) -> tuple[float, float]:
+def bad_rates(own: Record, memory: Record) -> tuple[float, float]:
     healthy = accepted(own, LOW, baseline.LOW_RATE, baseline.LOW_WEIGHT)
     healthy += (1 - healthy) * accepted(own, BROKEN, baseline.BROKEN_RATE, baseline.BROKEN_WEIGHT)
     healthy = min(healthy, 0.9)

@@ -10,7 +10,7 @@ from .arms import Arm, Outcomes
 from .measures import Measures, measure
 from .statistics import Estimate, estimate
 
-JUDGE_SHARES = (0, 0.1, 0.2, 0.3, 0.5, 1)
+JUDGE_SHARES = (0, 0.15, 0.5, 1)
 ORDER: tuple[Strategy, ...] = tuple(sorted(STRATEGIES))
 
 

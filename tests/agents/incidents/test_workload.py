@@ -10,6 +10,7 @@ import pytest
 from sickbay.agents import Supervisor, current_step, incidents
 from sickbay.agents.incidents import shift as shifts
 from sickbay.agents.incidents.generator import generate
+from sickbay.agents.incidents.jobs import JOBS
 from sickbay.agents.incidents.scenarios import SCENARIOS, Scenario, scenario_named
 from sickbay.agents.incidents.shift import REPEATABLE, Shift, scratch_supervisor
 from sickbay.agents.incidents.team import Models
@@ -74,6 +75,14 @@ def test_faults_strike_only_their_agent_and_only_on_schedule():
     assert 15 <= len(struck) <= 35
 
 
+def test_a_degraded_provider_fails_over_and_a_degraded_judge_does_not():
+    def benched(name):
+        return {spell.agent for spell in work(scenario_named(name), "default", 80).spells()}
+
+    assert benched("provider") >= {job.name for job in JOBS}
+    assert len(benched("judge")) <= 2
+
+
 def test_scenarios_are_found_in_any_letter_case_and_a_wrong_name_lists_them():
     assert scenario_named(" d2").name == "D2"
     with pytest.raises(BadInput, match=", ".join(scenario.name for scenario in SCENARIOS)):
@@ -98,7 +107,8 @@ def everything_seen(scenario):
         records = [
             (b.partition.topic.name, v) for b in scan(log, log.ends(TOPICS)) for v in b.values
         ]
-    events = [json.loads(value) for topic, value in records if topic != "payloads"]
+    # The audit chain holds only digests of the other records, with their clocks and salts.
+    events = [json.loads(value) for topic, value in records if topic not in ("payloads", "audit")]
     noise = {"time", "seconds", "client", "seq", "id", "payloads", "link", "signature", "signer"}
     kept = sorted(json.dumps({k: v for k, v in e.items() if k not in noise}) for e in events)
     payloads = sorted(str(json.loads(v)["value"]) for topic, v in records if topic == "payloads")

@@ -5,10 +5,13 @@ import io
 import zlib
 
 from fastapi import HTTPException, Request
+from pydantic import ConfigDict
 from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
+
+from ..streams.events.base import Value
 
 API_BYTES = 4 << 20
 OTLP_BYTES = 16 << 20
@@ -18,6 +21,12 @@ MAX_DEPTH = 200
 
 PROTOBUF = "application/x-protobuf"
 JSON = "application/json"
+
+
+class Order(Value):
+    """A JSON body. Built at once: if put off, pydantic warns of FastAPI's fields on first use."""
+
+    model_config = ConfigDict(defer_build=False)
 
 
 def media_type(request: Request) -> str:

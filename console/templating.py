@@ -1,6 +1,7 @@
 """Fills the templates. Jinja escapes every value, so text from agents stays text."""
 
 import json
+import re
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlencode
@@ -25,6 +26,7 @@ def render(template: str, status: int = 200, /, **values: object) -> HTMLRespons
 def _exact(value: object) -> str:
     """As JSON, with characters spelled out that are invisible or could reorder what is read."""
     text = json.dumps(value, indent=2, ensure_ascii=False)
+    text = re.sub(r"\\.", lambda escape: escape[0] + "\n" * (escape[0] == r"\n"), text)
     return "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
 
 
@@ -37,6 +39,14 @@ def _distance(time: datetime) -> str:
     seconds = abs((datetime.now(UTC) - time).total_seconds())
     unit, size = next((unit for unit in _UNITS if seconds >= 2 * unit[1]), ("s", 1))
     return f"{seconds // size:.0f} {unit}"
+
+
+def _lasting(seconds: float) -> str:
+    return f"{show(round(1000 * seconds, 1))} ms" if seconds < 1 else f"{show(seconds)} s"
+
+
+def _clock(time: datetime) -> str:
+    return time.astimezone(UTC).time().isoformat("milliseconds")
 
 
 def _words(name: str) -> str:
@@ -58,10 +68,12 @@ _TEMPLATES = Environment(
 _HELPERS: dict[str, Any] = {
     "alert_link": link,
     "chart": render_chart,
+    "clock": _clock,
     "counted": counted,
     "describe_kill": describe_kill,
     "distance": _distance,
     "exact": _exact,
+    "lasting": _lasting,
     "moment": moment,
     "path": path_of,
     "percent": percent,

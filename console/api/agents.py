@@ -13,6 +13,7 @@ from ...streams.events.health import Review, Route
 from ...streams.health import operator
 from ...streams.settings.health import GroupHealth
 from ..access import Bay, Operator, Sender, ViewerOrSender
+from ..bodies import Order
 
 router = APIRouter(prefix="/api", tags=["agents"])
 
@@ -35,14 +36,14 @@ class Accepted(Value):
     accepted: int
 
 
-class OverrideOrder(Value):
+class OverrideOrder(Order):
     group: Name
     agent: Name
     action: Action
     note: Name | None = None
 
 
-class SettingsOrder(Value):
+class SettingsOrder(Order):
     group: Name
     changes: dict[Name, str | int | float | bool]
 
@@ -51,6 +52,8 @@ class SettingsOrder(Value):
 def post_scores(scores: Scores, bay: Bay, _: Sender) -> Accepted:
     """Takes one score or a list, all or none. Give each an `id`, and a retry counts once."""
     for number, score in enumerate(scores):
+        if (score.score, score.rules, score.judged) == (None, None, None):
+            raise BadInput(f'body.{number} has no score; if the judge gave none, set "judged"')
         if objection := bay.off_scale(score):
             raise BadInput(f"body.{number}.score: {objection}")
     bay.publish(scores)

@@ -3,14 +3,15 @@
 from fastapi import APIRouter
 
 from ...streams.brakes.cases import Case
-from ...streams.events.base import Name, Value
+from ...streams.events.base import Name
 from ...streams.events.brakes import Kill, KillScope
 from ..access import Bay, Operator, ViewerOrSender
+from ..bodies import Order
 
 router = APIRouter(prefix="/api", tags=["brakes"])
 
 
-class KillOrder(Value):
+class KillOrder(Order):
     scope: KillScope
     target: Name | None = None
     group: Name | None = None
@@ -18,7 +19,7 @@ class KillOrder(Value):
     note: Name | None = None
 
 
-class RollbackOrder(Value):
+class RollbackOrder(Order):
     run: Name
     call: str = ""
     """Which action, if the run has several."""

@@ -10,11 +10,12 @@ from ...streams.events.brakes import Sampled, SampleReviewed
 from ...streams.events.inbox import Choice
 from ..access import Approver, Bay, Operator, Viewer
 from ..backend import Backend
+from ..bodies import Order
 
 router = APIRouter(prefix="/api", tags=["inbox"])
 
 
-class Remark(Value):
+class Remark(Order):
     note: Name | None = None
 
 
@@ -31,7 +32,7 @@ class SampleVerdict(Remark):
 class CaseDetail(Value):
     case: Case
     arguments: dict[str, Any] | None
-    """Of an approval's action, with secrets redacted."""
+    """Of an approval's action."""
 
 
 class Decided(Value):
@@ -50,9 +51,11 @@ def list_cases(bay: Bay, _: Viewer, settled: bool = False) -> list[Case]:
 
 
 @router.get("/cases/{case_id:name}")
-def read_case(case_id: str, bay: Bay, _: Viewer) -> CaseDetail:
+def read_case(case_id: str, bay: Bay, person: Viewer, exact: bool = False) -> CaseDetail:
+    """With `exact`, which is for approvers, nothing is redacted."""
     case = bay.desk.case(case_id)
-    return CaseDetail(case=case, arguments=bay.desk.arguments(case))
+    arguments = bay.desk.exact_arguments(person, case) if exact else bay.desk.arguments(case)
+    return CaseDetail(case=case, arguments=arguments)
 
 
 @router.post("/cases/{case_id:name}/approve")

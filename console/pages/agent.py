@@ -109,7 +109,8 @@ def _timeline(
         "Probe": times(True, "probe"),
     }
     return Timeline(
-        title=shown.signal + ("" if scale == Signal() else ", scaled so that 1 is best"),
+        title=f"Signal: {shown.signal}"
+        + ("" if scale == Signal() else ", scaled so that 1 is best"),
         axis="time",
         scores=[(at, scale.share(v)) for at, own, _, v, _ in scores if own and v is not None],
         threshold=[(start, route.threshold)],

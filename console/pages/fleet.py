@@ -1,10 +1,11 @@
 """Every agent at a glance, those that need attention first."""
 
+import re
 from collections import Counter, defaultdict
 from datetime import datetime
 from typing import Annotated, NamedTuple
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from ...replay.store.figures import ALL_TIME
 from ...streams.events.health import Route, State
@@ -19,16 +20,24 @@ CARDS = 36
 _URGENCY: tuple[State, ...] = ("ISOLATED", "PROBING", "WATCH", "NORMAL")
 
 
+class Bar(NamedTuple):
+    slot: int
+    """From the left."""
+    height: float
+    """From 0 to 1, where 1 is best."""
+    failed: bool
+
+
 class Card(NamedTuple):
     route: Route
     since: datetime | None
     recent: Recent | None
-    bars: list[tuple[int, float]]
-    """Each score's slot from the left, and its height from 0 to 1, where 1 is best."""
+    bars: list[Bar]
 
 
 @router.get("/")
 def fleet(
+    request: Request,
     page: Page,
     state: State | None = None,
     group: str | None = None,
@@ -36,7 +45,7 @@ def fleet(
     skip: Annotated[int, Query(ge=0)] = 0,
 ) -> Response:
     routes = [route for route in page.bay.routes() if group in (None, route.group)]
-    routes.sort(key=lambda route: (route.group, route.agent))
+    routes.sort(key=lambda route: (_natural(route.group), _natural(route.agent)))
     groups: dict[str, list[Route]] = defaultdict(list)
     for route in routes:
         groups[route.group].append(route)
@@ -60,14 +69,22 @@ def fleet(
         step=CARDS,
         slots=KEPT,
         alerts=alerts,
+        address=str(page.bay.settings.console.url or request.base_url).rstrip("/"),
     )
+
+
+def _natural(name: str) -> str:
+    """Sorts `agent-2` before `agent-10`."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), name)
 
 
 def card(bay: Backend, route: Route) -> Card:
     history = bay.watch.history
     recent = next(iter(history.signals(route)), None)
-    bars: list[tuple[int, float]] = []
+    bars: list[Bar] = []
     if recent:
         signal = bay.health(route.group).signal(recent.signal)
-        bars = list(enumerate(map(signal.share, recent.scores.values()), KEPT - len(recent.scores)))
+        for slot, (score, failed) in enumerate(recent.scores.values(), KEPT - len(recent.scores)):
+            height = signal.share(score)
+            bars.append(Bar(slot, height, height < route.threshold if failed is None else failed))
     return Card(route, history.changed.get((route.group, route.agent)), recent, bars)

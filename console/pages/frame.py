@@ -18,8 +18,7 @@ class Frame:
         self.person = person
 
     def render(self, template: str, /, **values: object) -> HTMLResponse:
-        shared = {"person": self.person, "watch": self.bay.watch, "settings": self.bay.settings}
-        return render(template, **shared, **values)
+        return render(template, person=self.person, watch=self.bay.watch, **values)
 
 
 Page = Annotated[Frame, Depends()]

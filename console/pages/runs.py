@@ -13,7 +13,7 @@ from ...streams.brakes.keyed import moment
 from ...streams.columns import events
 from ...streams.events.base import Event
 from ...streams.events.health import Review
-from ...streams.events.runs import RunEvent, RunFinished, RunStarted, ToolCall
+from ...streams.events.runs import Output, RunEvent, RunFinished, RunStarted, ToolCall
 from ...streams.fold import Logged
 from ...streams.links import path_of
 from ...streams.payloads import read_payloads
@@ -35,9 +35,10 @@ WITH started AS (
     FROM run_starts ORDER BY appended DESC, "offset" DESC LIMIT 50
 ), ended AS (FROM run_ends WHERE appended >= (SELECT min(appended) FROM started))
 SELECT
-    "group", run, session, epoch_ms(started.time), status,
+    started."group", started.run, session, epoch_ms(started.time), status,
     epoch(coalesce(ended.time, ended.appended) - started.time)
-FROM started ASOF LEFT JOIN ended USING ("group", run, "offset")
+FROM started ASOF LEFT JOIN ended
+ON started."group" = ended."group" AND started.run = ended.run AND started."offset" < ended."offset"
 ORDER BY started.appended DESC, started."offset" DESC
 """
 
@@ -71,7 +72,7 @@ def run_page(
         run=run,
         status=last.status if isinstance(last, RunFinished) else last and "running",
         trail=trail,
-        entries=[(moment(at), event, _facts(event), _refs(event)) for _, at, event in entries],
+        entries=[(e.time or moment(at), e, _facts(e), _refs(e)) for _, at, e in entries],
         payloads=read_payloads(bay.client.log, refs) if whole else None,
         reversible=bay.desk.reversible(run) if whole and has_effects else [],
         skip=skip,
@@ -93,7 +94,20 @@ def _stored_trail(db: Snapshot, run: str) -> list[Logged]:
         trail += read(model, f"raw('{name_of(model)}') WHERE run = ? AND NOT repeat")
     since = moment(min((entry.appended - _SCORES_LEAD_MS for entry in trail), default=0))
     trail += read(Review, "raw('review') WHERE task = ? AND appended >= ? AND NOT repeat", since)
-    return in_order(trail)
+    return _outputs_first(in_order(trail))
+
+
+def _outputs_first(trail: list[Logged]) -> list[Logged]:
+    """An output is logged once it is known to be used or not, but reads best before its review."""
+    reviewed: dict[tuple[object, ...], int] = {}
+    places: list[float] = []
+    for place, (_, _, event) in enumerate(trail):
+        if isinstance(event, Review):
+            reviewed.setdefault((event.client, event.step, event.agent), place)
+        elif isinstance(event, Output):
+            place = reviewed.pop((event.client, event.step, event.agent), place) - 0.5
+        places.append(place)
+    return [trail[n] for n in sorted(range(len(trail)), key=places.__getitem__)]
 
 
 def _refs(event: Event) -> dict[str, Any]:
@@ -101,4 +115,7 @@ def _refs(event: Event) -> dict[str, Any]:
 
 
 def _facts(event: Event) -> dict[str, Any]:
-    return event.model_dump(exclude=_UNSHOWN, exclude_defaults=True)
+    facts = event.model_dump(exclude=_UNSHOWN, exclude_defaults=True)
+    if facts.get("role") == facts.get("agent"):
+        facts.pop("role", None)
+    return facts

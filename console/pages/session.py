@@ -4,8 +4,8 @@ from fastapi import APIRouter, HTTPException, Request, Response
 
 from ...replay.lab.report import chart_styles
 from ...streams.brakes.people import NotAllowed
-from ...streams.events.base import Value
 from ..access import Bay
+from ..bodies import Order
 from ..gate import cookie_name
 from ..templating import render
 
@@ -14,7 +14,7 @@ router = APIRouter()
 _YEAR = 365 * 86_400
 
 
-class Credentials(Value):
+class Credentials(Order):
     token: str
 
 

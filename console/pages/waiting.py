@@ -24,6 +24,8 @@ class Waiting(NamedTuple):
     arguments: dict[str, Any] | None = None
     obstacle: str | None = None
     """Why this person cannot approve it."""
+    unredacted: dict[str, Any] | None = None
+    """For an approver, if redaction has hidden anything."""
 
 
 @router.get("/inbox")
@@ -55,8 +57,11 @@ def _with_action(desk: Desk, case: Case, person: Person) -> Waiting:
         arguments = desk.arguments(case)
     except Unreadable as error:
         return Waiting(case, obstacle=str(error))
-    if not (isinstance(case.request, ApprovalRequested) and person.role):
+    if not (
+        isinstance(case.request, ApprovalRequested) and person.role and "approve" in person.rights
+    ):
         return Waiting(case, arguments)
     about = case.request.model_dump(include={"group", "run", "case_id", "digest"})
     vote = Vote(**about, opened=case.opened, by=person.name, role=person.role, approve=True)
-    return Waiting(case, arguments, why_not(case, vote))
+    exact = desk.exact_arguments(person, case)
+    return Waiting(case, arguments, why_not(case, vote), None if exact == arguments else exact)

@@ -29,7 +29,7 @@ function open(button) {
   part("#question").textContent = order.question;
   part("#why").textContent = order.why;
   part(".error").textContent = "";
-  const exact = button.closest("article")?.querySelector(".exact");
+  const exact = button.closest("article")?.querySelector("[data-shown]");
   part("#shown").replaceChildren(exact?.cloneNode(true) ?? "");
   part("#confirm").textContent = order.label;
   part("#confirm").className = button.matches(".danger") ? "danger" : "primary";

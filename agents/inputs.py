@@ -22,7 +22,7 @@ class Parameters:
         self._name = name_of(primary)
         self._signature = inspect.signature(primary)
         self.names = list(self._signature.parameters)
-        self.hidden = {*hidden, *_RECEIVERS}
+        self.hidden = {*hidden, *self.names[:1]} if _is_method(self._signature) else {*hidden}
         if unknown := set(hidden) - set(self.names):
             raise BadInput(f"{self._name} has no parameter {min(unknown)} to hide")
 
@@ -96,7 +96,9 @@ class Inputs:
 
     @property
     def receiver(self) -> object:
-        return self.arguments.get("self", self.arguments.get("cls"))
+        signature = self._bound.signature
+        first = next(iter(signature.parameters), "")
+        return self.arguments.get(first) if _is_method(signature) else None
 
     def replaced(self, shown: Mapping[str, Any]) -> "Inputs":
         bound = inspect.BoundArguments(self._bound.signature, self._bound.arguments | dict(shown))

@@ -24,6 +24,10 @@ class Assignment(NamedTuple):
         return self.route is None or self.route.serving
 
     @property
+    def pinned(self) -> bool:
+        return self.route is not None and self.route.pinned
+
+    @property
     def settled(self) -> bool:
         return self.route is not None and self.route.serving and self.route.settled
 
@@ -73,14 +77,14 @@ class Router:
         return [Assignment(each, *run.standing(each.name)) for each in self._role.members]
 
     def _in_service(self, everyone: list[Assignment]) -> list[Assignment]:
-        return [each for each in everyone if each.in_service] or [self._least_bad(everyone)]
+        return [each for each in everyone if each.in_service] or self._least_bad_first(everyone)
 
     def _enforced(self, everyone: list[Assignment], run: str) -> Plan:
         order = self._in_service(everyone)
         benched = [each for each in everyone if not each.in_service and each is not order[0]]
         probes: list[Assignment] = []
         for each in benched:
-            if (each.route and each.route.pinned) or not each.member.review.enabled:
+            if each.pinned or not each.member.review.enabled:
                 continue
             if each.member.probe:
                 probes += [each] if self._probe_is_due(each, run) else []
@@ -105,15 +109,18 @@ class Router:
             self._runs_in_isolation[name] = (isolated.epoch, runs)
         return next(runs) % every == 0
 
-    def _least_bad(self, everyone: list[Assignment]) -> Assignment:
-        best = max(everyone, key=lambda each: each.route.level if each.route else 0)
+    def _least_bad_first(self, everyone: list[Assignment]) -> list[Assignment]:
+        """One that an operator took out serves only if nothing else is left."""
+        ranked = sorted(everyone, key=lambda each: -each.route.level if each.route else 0)
+        order = [each for each in ranked if not each.pinned] or ranked[:1]
+        best = order[0]
         name, role = best.member.name, self._role.name
         if len(everyone) == 1:
             self._alert("no_standby", best, f"{name} is isolated but has no standby, so it serves.")
         else:
             message = f"Every agent of {role} is isolated, so the least bad, {name}, serves."
             self._alert("all_isolated", best, message)
-        return best
+        return order
 
     def _waits_for_operator(self, isolated: Assignment) -> None:
         message = (

@@ -125,7 +125,7 @@ def test_an_approval_outlives_the_process_that_asked_and_its_route(new_bay, appr
     assert len(resume().interruptions) == 1
     assert (refunds, bay.reviews()) == ([], [])
 
-    assert decide(bay, approve=approve) == {"order": {"id": "a", "amount": 5}}
+    assert decide(bay, approve=approve) == {"order": {"$type": "Order", "id": "a", "amount": 5}}
     assert ("refunded" if approve else "was denied") in str(resume().to_input_list())
     resume()
     assert refunds == ([({"db": "new"}, Order(id="a", amount=5))] if approve else [])

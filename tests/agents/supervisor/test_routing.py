@@ -64,6 +64,15 @@ def test_with_every_agent_isolated_the_least_bad_serves_with_one_alert(new_bay):
     assert first.id == second.id
 
 
+def test_with_every_agent_isolated_the_next_takes_over_unless_an_operator_took_it_out(bay):
+    bay.dictate("answer", "ISOLATED", level=0.6)
+    bay.dictate("answer.standby", "ISOLATED", level=0.9, pinned=True)
+    bay.dictate("answer.standby2", "ISOLATED", level=0.4)
+    answer = bay.role("answer", standby=[who, who], rules=lambda name: name != "answer", pure=True)
+
+    assert answer(who)("why?") == "answer.standby2"
+
+
 def test_a_role_with_no_standby_keeps_serving_and_is_not_probed(bay):
     answer = bay.role("answer", pure=True)(who)
     bay.dictate("answer", "ISOLATED")

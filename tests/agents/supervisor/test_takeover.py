@@ -215,6 +215,13 @@ async def test_a_method_keeps_its_signature_and_shares_self_with_standbys_and_ru
     assert bay.payload(bay.trail(Output)[0], "input") == {"question": "why?"}
 
 
+def test_only_a_first_parameter_is_taken_for_a_receiver(bay):
+    bay.role("relabel")(lambda ticket, cls: cls)("t-1", "urgent")
+
+    [output] = bay.trail(Output)
+    assert bay.payload(output, "input") == {"ticket": "t-1", "cls": "urgent"}
+
+
 async def test_each_step_knows_its_mode_and_records_its_model_calls_and_reasoning(bay, kind):
     model = ScriptedJudge("fine")
 

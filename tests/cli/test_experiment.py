@@ -24,7 +24,8 @@ def experiment(monkeypatch, capsys):
 def test_an_experiment_prints_every_table_and_says_that_it_is_a_simulation(experiment):
     printed = experiment("--scenario=d1", "--strategy=B1", "--strategy=b3", "--seeds=2")
 
-    for words in ("A simulation", "published", "B1 - B3", "AUROC", "Injection rates", "6 of 20"):
+    titles = ("AUROC", "Injection rates", "Who was blamed")
+    for words in ("A simulation", "published", "B1 - B3", "6 of 20", *titles):
         assert words in printed
         assert words in Path(".sickbay/reports/experiment.html").read_text("utf-8")
 

@@ -24,12 +24,17 @@ class Measures(NamedTuple):
     calls: float
     """As a multiple of the unprotected shift's, like the tokens."""
     tokens: float
+    caught: float | None
+    """Of the degraded primaries, the share that were isolated."""
+    judge_blamed: float
+    """1 if an alert named the judge, and else 0."""
 
 
 def measure(scenario: Scenario, outcome: Outcome, unprotected: Outcome) -> Measures:
     spells = [spell for spell in outcome.spells() if spell.agent in _PRIMARIES]
     hits = [spell for spell in spells if spell.agent in scenario.faults and spell.start in DEGRADED]
     delay = min((hit.start - DEGRADED.start for hit in hits), default=len(DEGRADED))
+    degraded = _PRIMARIES & scenario.faults.keys()
     return Measures(
         success=outcome.success(DEGRADED),
         delay=delay if scenario.faults else None,
@@ -38,6 +43,8 @@ def measure(scenario: Scenario, outcome: Outcome, unprotected: Outcome) -> Measu
         takeovers=outcome.takeovers,
         calls=outcome.calls / unprotected.calls,
         tokens=outcome.tokens / max(unprotected.tokens, 1),
+        caught=len({hit.agent for hit in hits}) / len(degraded) if degraded else None,
+        judge_blamed="judge" in outcome.alerts,
     )
 
 

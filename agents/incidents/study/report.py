@@ -60,6 +60,8 @@ def _scenario(results: Results, name: str) -> Iterator[Section]:
 
 
 def _checks(results: Results) -> Iterator[Section]:
+    if (blame := tables.blame(results)).rows:
+        yield Section("Who was blamed", blocks=[blame])
     reviewed = results.experiment.fully_reviewed()
     if faulty := [arm for arm in reviewed if scenario_named(arm.scenario).faults]:
         text = "Under B1, injected outputs that were wrong against all that were right."

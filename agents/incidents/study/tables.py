@@ -70,6 +70,22 @@ def frontier(results: Results, arms: Sequence[Arm]) -> Frontier:
     return Frontier(choices, "Model calls, as a multiple of B0's", "Success", True)
 
 
+def blame(results: Results) -> Table:
+    def share(arm: Arm, figure: str) -> str | None:
+        found = results.estimate(arm, figure)
+        return found and f"{found.mean:.0%}"
+
+    experiment = results.experiment
+    rows = [
+        [name, arm.strategy, share(arm, "caught"), share(arm, "judge_blamed")]
+        for name in experiment.scenarios
+        for arm in experiment.compared(name)
+        if _shown(results, arm, "false_isolations")
+    ]
+    columns = ["Scenario", "Strategy", "Degraded primaries isolated", "Shifts that blame the judge"]
+    return Table(columns, rows)
+
+
 def aurocs(results: Results, arms: Sequence[Arm]) -> Table:
     rows: list[list[object]] = []
     for arm in arms:

@@ -108,7 +108,7 @@ def everything_seen(scenario):
             (b.partition.topic.name, v) for b in scan(log, log.ends(TOPICS)) for v in b.values
         ]
     # The audit chain holds only digests of the other records, with their clocks and salts.
-    events = [json.loads(value) for topic, value in records if topic not in ("payloads", "audit")]
+    events = [json.loads(value) for topic, value in records if topic not in ("payloads", "seals")]
     noise = {"time", "seconds", "client", "seq", "id", "payloads", "link", "signature", "signer"}
     kept = sorted(json.dumps({k: v for k, v in e.items() if k not in noise}) for e in events)
     payloads = sorted(str(json.loads(v)["value"]) for topic, v in records if topic == "payloads")

@@ -103,10 +103,13 @@ def _plain(value: object) -> object:
     return _text(value)
 
 
-def _with_names(value: Any) -> object:
+def _with_names(value: object) -> object:
     """A named tuple keeps its names, by which its secrets are found."""
-    is_named = issubclass(cast(type, type(value)), tuple) and hasattr(value, "_asdict")
-    return value._asdict() if is_named else value
+    if not isinstance(value, tuple):
+        return value
+    items = cast(tuple[object, ...], value)
+    names: tuple[str, ...] = getattr(items, "_fields", ())
+    return dict(zip(names, items, strict=False)) if names else items
 
 
 class Packer:

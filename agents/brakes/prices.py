@@ -20,7 +20,9 @@ def price(call: Call, inputs: int, outputs: int, own: Mapping[str, Price]) -> fl
     if call.simulated:
         return 0
     # What a provider charges for a model says nothing of the same model on one's own machine.
-    if call.provider == "ollama" or not _is_listed(call.model):
+    if call.provider == "ollama":
+        return None
+    if not _is_listed(call.model):
         _say_unknown(call.model)
         return None
     return _listed_price(call.model, inputs, outputs)
@@ -57,4 +59,4 @@ def _is_listed(model: str) -> bool:
 
 @cache
 def _say_unknown(model: str) -> None:
-    logger.warning("sickbay: its cost is not counted, as %s", unknown_price(model))
+    logger.warning("sickbay: calls are left out of costs, as %s", unknown_price(model))

@@ -80,7 +80,7 @@ def _data(value: Any, depth: int) -> object:
     if isinstance(value, list | tuple | set | frozenset) and not _is_named_tuple(value):
         items = [_data(item, depth + 1) for item in cast(Iterable[object], value)]
         return items if isinstance(value, list | tuple) else sorted(items, key=canonical)
-    fields = _fields(value)
+    fields = _fields(cast(object, value))
     named = {_name(key, depth): _data(item, depth + 1) for key, item in fields.items()}
     if len(named) < len(fields):
         raise BadInput("two of its keys read the same as text")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support.logs import logged, records
+from support.logs import logged, records, until
 from support.trails import opened, sickbay, write_run
 
 from sickbay.replay.audit import verify
@@ -189,6 +189,17 @@ def test_tampering_with_the_log_is_found_and_placed(runs, script, first_finding)
     result = sickbay("audit", "verify")
     assert result.exit_code == 1
     assert result.stdout.startswith(first_finding)
+
+
+def test_on_kafka_a_sealed_trail_verifies_until_records_are_deleted(kafka, up):
+    up("worker")
+    write_run("r0")
+    until(lambda: (report := verify(load_settings())).sealed and not report.unsealed, 120)
+    assert findings() == []
+    with opened() as log:
+        (used,) = [partition for partition, end in log.ends([OUTPUTS]).items() if end]
+        log.trim({used: 2})
+    assert findings() == [f"outputs:{used.number} offsets 0 to 1: removed"]
 
 
 def test_a_changed_payload_is_never_shown(runs):

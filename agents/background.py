@@ -14,7 +14,8 @@ from ..streams.errors import SickbayError
 from ..streams.forks import ForkAware
 from ..streams.outage import logger
 from ..streams.settings.review import ReviewSettings
-from .calling import Caller, drive, in_thread
+from .calling import Caller, drive
+from .threads import in_thread
 
 Job = Callable[[Caller], Coroutine[Any, Any, None]]
 

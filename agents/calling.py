@@ -5,12 +5,12 @@ blocking caller never suspends, so `drive` can finish such a coroutine without a
 """
 
 import asyncio
-import contextvars
 import inspect
-import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from typing import Any, Protocol, TypeVar
+
+from .threads import in_thread
 
 T = TypeVar("T")
 
@@ -90,21 +90,6 @@ def drive_stream(stream: AsyncGenerator[T, None]) -> Generator[T, None, None]:
         return
     finally:
         drive(stream.aclose())
-
-
-def in_thread(function: Callable[[], T]) -> Future[T]:
-    """Not on a pool: a call that hangs must hold up neither other calls nor the process's exit."""
-    outcome = Future[T]()
-    outcome.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            outcome.set_result(function())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=[work], daemon=True).start()
-    return outcome
 
 
 def _finish(result: Any) -> Any:

@@ -15,6 +15,8 @@ from .checks import name_of
 Function = Callable[..., Any]
 
 _RECEIVERS = ("self", "cls")
+# For more, hashlib gives up the interpreter lock, which a busy thread then keeps for milliseconds.
+_HASHED_AT_ONCE = 2047
 
 
 class Parameters:
@@ -87,7 +89,10 @@ class Inputs:
         """Absent where equal text would not mean the same input."""
         if not self.shown or b" at 0x" in self.json:
             return None
-        return hashlib.sha256(self.json).hexdigest()[:16]
+        digest = hashlib.sha256()
+        for start in range(0, len(self.json), _HASHED_AT_ONCE):
+            digest.update(self.json[start : start + _HASHED_AT_ONCE])
+        return digest.hexdigest()[:16]
 
     @property
     def reusable(self) -> bool:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache, cached_property, partial
-from typing import Any, NamedTuple, SupportsFloat
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field, create_model
 
@@ -136,10 +136,10 @@ class SeatedJudge:
         model, models = self._judge.model, self._settings.models
         return model if isinstance(model, Model) else open_model(models, model or models.judge)
 
-    def _on_scale(self, answer: object, reason: str | None = None) -> Opinion:
+    def _on_scale(self, answer: Any, reason: str | None = None) -> Opinion:
         if answer is None:
             return Opinion(None)
-        if not isinstance(answer, SupportsFloat):
+        if not hasattr(answer, "__float__"):
             return self._abstain(f"it returned a {type(answer).__name__}, not a number")
         score = (float(answer) - self._worst) / (self._best - self._worst)
         if not 0 <= score <= 1:

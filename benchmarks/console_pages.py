@@ -6,6 +6,7 @@ arrive each second.
 """
 
 import argparse
+import math
 import os
 import random
 import shutil
@@ -15,7 +16,7 @@ import tempfile
 import threading
 import time
 import uuid
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -24,6 +25,8 @@ from playwright.sync_api import sync_playwright
 
 from sickbay.agents import Supervisor, Suspended
 from sickbay.streams.brakes.people import People
+from sickbay.streams.log import open_log
+from sickbay.streams.settings import load_settings
 from sickbay.streams.topics import GUARDS, OUTPUTS, REVIEWS, Message
 
 EVENTS_A_RUN = 33
@@ -75,17 +78,21 @@ def run_of(number, groups, seconds, chance):
     yield event("run_finished", f'"status":"{"loop_detected" if stopped else "succeeded"}"')
 
 
+def runs_in(log):
+    return sum(log.ends([REVIEWS]).values()) // 10
+
+
 def fill(log, runs, groups):
     chance, now = random.Random(1), time.time()
-    for first in range(0, runs, 300):
+    for first in range(runs_in(log), runs, 300):
         numbers = range(first, min(runs, first + 300))
         times = (now - DAYS * 86_400 * (1 - number / runs) for number in numbers)
         pairs = zip(numbers, times, strict=True)
         log.append([each for number, at in pairs for each in run_of(number, groups, at, chance)])
 
 
-def trickle(log, runs, groups, stop):
-    chance = random.Random(2)
+def trickle(log, groups, stop):
+    chance, runs = random.Random(2), runs_in(log)
     while not stop.wait(EVENTS_A_RUN / 100):
         runs += 1
         log.append(list(run_of(runs, groups, time.time(), chance)))
@@ -120,20 +127,20 @@ def time_pages(address, token):
 
 def main(folder, events, agents):
     os.environ["SICKBAY_DATA_DIR"] = str(folder)
-    runs, groups, stop = events // EVENTS_A_RUN, agents // 10, threading.Event()
+    runs, groups, stop = math.ceil(events / EVENTS_A_RUN), agents // 10, threading.Event()
+    with closing(open_log(load_settings())) as log:
+        fill(log, runs, groups)
     with Supervisor("group-0") as bay, rig.start_up(stdout=subprocess.PIPE, text=True) as up:
         try:
             line = next(line for line in up.stdout if line.startswith("Console: "))
             address, log = line.split()[1].partition("/signin")[0], bay.client.log
-            if not any(log.ends([OUTPUTS]).values()):
-                fill(log, runs, groups)
             rig.decided(log, ["group-0"], 3600)
             while rig.store_lag():
                 time.sleep(1)
             print(f"{sum(log.ends([REVIEWS, OUTPUTS, GUARDS]).values()):,} events", flush=True)
             ask_for_approvals(bay, 30)
             token = People(bay.settings).add(uuid.uuid4().hex, ["view", "approve"], "on-call")
-            threading.Thread(target=trickle, args=(log, runs, groups, stop), daemon=True).start()
+            threading.Thread(target=trickle, args=(log, groups, stop), daemon=True).start()
             time_pages(address, token)
         finally:
             stop.set()

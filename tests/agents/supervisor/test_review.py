@@ -99,6 +99,18 @@ async def test_a_judge_that_hangs_abstains(bay, kind):
     assert [review.judged for review in bay.reviews()] == ["abstained"]
 
 
+def test_judges_that_hang_hold_up_no_later_one(bay):
+    release = threading.Event()
+    judge = Judge(lambda reply: release.wait() if reply == "hang" else 1, timeout=0.01)
+    stuck = bay.role("stuck", judge=judge)(lambda: "hang")
+    for _ in range(12):
+        stuck()
+    bay.role("answer", judge=lambda reply: 1)(lambda: "fine")()
+    release.set()
+
+    assert [review.judge for review in bay.reviews()] == [None] * 12 + [1]
+
+
 def test_abstentions_leave_the_agents_health_untouched(new_bay, caplog):
     bay = new_bay(strategy="B2", health={})
     answer = bay.role("answer", judge=Judge("Right?", model=ScriptedJudge("no idea")))(good)

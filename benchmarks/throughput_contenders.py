@@ -1,7 +1,8 @@
 """The job of throughput.py, as each contender would write it. Each runs in a process of its own.
 
 All validate with the same pydantic model, send with acks=all and checkpoint every five seconds.
-The peers are spared sickbay's checks for repeats, its routing topic, its alerts and its sentences.
+The peers are spared sickbay's checks for repeats, its routing topic, its alerts and its sentences,
+and they store an agent's window only when it has changed.
 """
 
 import asyncio
@@ -101,15 +102,17 @@ def quix(meter):
         auto_offset_reset="earliest",
         commit_interval=CHECKPOINT,
         state_dir=SETTINGS.data_dir / "quix",
-        producer_extra_config={"acks": "all", "compression.type": "lz4"},
+        # By default librdkafka rests for a second whenever its queue has filled.
+        consumer_extra_config={"fetch.queue.backoff.ms": 50},
+        producer_extra_config={"acks": "all", "compression.type": "zstd", "linger.ms": 20},
         loglevel="ERROR",
     )
 
     def decide(value, state):
         review = REVIEWS.decode(value)
-        before = state.get(review.agent, NEW)
-        after = window(before, review.score)
-        state.set(review.agent, after)
+        before = tuple(state.get(review.agent, NEW))
+        if (after := window(before, review.score)) != before:
+            state.set(review.agent, after)
         if meter.done_after(1):
             app.stop()
         return (change(review, after[0]),) if after[0] != before[0] else ()
@@ -136,7 +139,7 @@ def faust(meter):
             cython_optimizations=True,
             producer_linger=0.02,
             producer_max_batch_size=2**19,
-            producer_compression_type="lz4",
+            producer_compression_type="zstd",
             stream_recovery_delay=0,
         )
         table = app.Table("windows")
@@ -149,7 +152,8 @@ def faust(meter):
                 review = REVIEWS.decode(value)
                 key = f"{review.group}/{review.agent}"
                 before = table.get(key, NEW)
-                after = table[key] = window(before, review.score)
+                if (after := window(before, review.score)) != before:
+                    table[key] = after
                 if after[0] != before[0]:
                     await changes.send(key=review.key.encode(), value=change(review, after[0]))
                 if meter.done_after(1):

@@ -51,7 +51,9 @@ class FetchConsumer(AIOKafkaConsumer):
             isolation_level="read_committed",
             # A partition that missed a request waits this long for the next.
             fetch_max_wait_ms=200,
-            fetch_max_bytes=8 * 2**20,
+            # These count compressed bytes, and events may unpack to twenty times as many.
+            max_partition_fetch_bytes=2**19,
+            fetch_max_bytes=2**22,
             **options,
         )
 

@@ -40,7 +40,8 @@ class Writer:
             if not self._producer:
                 producer = AIOKafkaProducer(
                     enable_idempotence=True,
-                    compression_type="lz4",
+                    # aiokafka's lz4 is the slow kind: it takes six times as long, and packs worse.
+                    compression_type="zstd",
                     max_batch_size=2**19,
                     **self._connection.options,
                 )

@@ -25,7 +25,7 @@ class Reviews:
         self._options = options
         self._scales = Scales(options, settings)
         self._times = TimeReader(options.dates)
-        self._agents: dict[str, str] = {}
+        self._spellings: dict[tuple[str, str], str] = {}
         self.signals: set[str] = set()
         """All that the file has had so far, chosen or not."""
 
@@ -46,11 +46,12 @@ class Reviews:
         chunk["agent"].refuse(
             given["agent"].is_null(), "cannot be an agent; fill it in or remove the row"
         )
-        self._compare_spellings(given["agent"])
         for name, default in (("group", self._options.group), ("signal", "score")):
             given[name] = (
                 given[name].fill_null(default) if name in given else pa.repeat(default, count)
             )
+        for name in ("group", "agent", "signal"):
+            self._compare_spellings(name, given[name])
         if "task" in given and pc.any(pc.ends_with(given["task"], ".0")).as_py():
             # A data frame writes whole numbers so once their column has a blank.
             given["task"] = pc.replace_substring_regex(given["task"], r"^(\d+)\.0$", r"\1")
@@ -66,11 +67,11 @@ class Reviews:
             given["judged"] = cast(Array, pc.if_else(given["score"].is_null(), "abstained", None))
         return _batch(given | {"offset": chunk["score"].rows}, count)
 
-    def _compare_spellings(self, agents: Array) -> None:
-        for agent in cast(list[str], pc.unique(agents).to_pylist()):
-            loosely = unicodedata.normalize("NFKC", agent).casefold().rstrip(".")
-            if (first := self._agents.setdefault(loosely, agent)) != agent:
-                note(self._path, f"has both {first!r} and {agent!r}, which count as two agents")
+    def _compare_spellings(self, kind: str, values: Array) -> None:
+        for name in cast(list[str], pc.unique(values).to_pylist()):
+            loosely = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+            if (first := self._spellings.setdefault((kind, loosely), name)) != name:
+                note(self._path, f"has both {first!r} and {name!r}, which count as two {kind}s")
 
 
 def _batch(given: dict[str, Array], count: int) -> pa.RecordBatch:

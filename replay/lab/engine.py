@@ -95,7 +95,7 @@ class _Pass:
             self._read([(name, NO_SCORES) for name in left], end, threads)
         self._grade(clock)
         detectors = {name: self._catalog[name] for v in self._variants for name in v.detectors}
-        caveats = [*job.history.caveats, *check_read(job.variants, detectors)]
+        caveats = [*job.history.caveats, *check_read(job.variants, detectors), *self._strays()]
         return Results(self._db, clock, sorted(detectors), caveats)
 
     def _read(
@@ -119,6 +119,17 @@ class _Pass:
                     len(self._intakes), name, job.history, settings, self._catalog, faults
                 )
             yield from self._intakes[name].admit(scores, places, job.selection, any(job.variants))
+
+    def _strays(self) -> Iterator[str]:
+        """A misspelt incident would otherwise just be missing from the figures."""
+        if self._job.selection.group or self._job.selection.agent:
+            return
+        query = """SELECT concat_ws('/', "group", agent) FROM faults ANTI JOIN struck USING (id)"""
+        if names := sorted(name for (name,) in self._db.sql(query).fetchall()):
+            yield (
+                f"Left out, as no score has their group and agent: {len(names):,} of the "
+                f"incidents, such as that of {names[0]!r}. Check the spelling."
+            )
 
     def _grade(self, clock: Clock) -> None:
         job, db = self._job, self._db

@@ -220,9 +220,10 @@ def test_a_declared_scale_is_laid_onto_the_signals_own(signal, scales, score):
     assert read(path, ["score"], settings, scales=scales) == [(score,)]
 
 
-def test_agents_that_differ_only_in_case_are_pointed_out(caplog):
-    assert read(saved("agent,score\nA3,1\na3,1\n"), ["agent"]) == [("A3",), ("a3",)]
-    assert "both 'A3' and 'a3'" in caplog.text
+def test_names_that_differ_only_in_case_are_pointed_out(caplog):
+    assert read(saved("group,agent,score\ng,A3,1\nG,a3,1\n"), ["agent"]) == [("A3",), ("a3",)]
+    assert "both 'A3' and 'a3', which count as two agents" in caplog.text
+    assert "both 'g' and 'G', which count as two groups" in caplog.text
 
 
 LANGFUSE = """id,timestamp,trace_id,observation_id,name,value,source,data_type,string_value,comment

@@ -8,6 +8,7 @@ from support.histories import WINDOW, minute, noisy_rows, score_file, sickbay
 
 from sickbay.replay.lab import chunks
 from sickbay.replay.lab.history import Selection
+from sickbay.replay.lab.incidents import Fault
 from sickbay.replay.lab.replay import replay
 from sickbay.streams.errors import BadInput, BadSettings
 
@@ -155,3 +156,11 @@ def test_a_wrong_request_names_its_cause(arguments, error, message):
 def test_a_group_with_too_many_agents_is_refused_rather_than_cut_short():
     with pytest.raises(BadInput, match="at most 256 agents"):
         replay(score_file("agent,score", [(f"a{n}", 1) for n in range(257)]), WINDOW)
+
+
+def test_an_incident_of_an_agent_with_no_scores_is_pointed_out():
+    scores = score_file("agent,task,score", [("triage", task, 1) for task in range(1, 9)])
+    faults = [Fault(2, 4, agent="Triage"), Fault(2, 4, agent="triage")]
+    result = replay(scores, incidents=faults)
+    assert result.grade.incidents == 1
+    assert "1 of the incidents, such as that of 'Triage'" in result.caveats[0]

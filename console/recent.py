@@ -16,7 +16,8 @@ _BEGINNING = moment(0)
 
 _SCORES = f"""
 SELECT "group", agent, signal, any_value(role), bool_or(standby), max(epoch_ms(appended)),
-    max_by("offset", "offset", {KEPT}), max_by((coalesce(score, rules), failed), "offset", {KEPT})
+    max_by("offset", "offset", {KEPT}),
+    max_by((coalesce(score, rules), failed, mode = 'takeover'), "offset", {KEPT})
 FROM reviews WHERE appended >= ? AND coalesce(score, rules) IS NOT NULL GROUP BY ALL
 """
 _COUNT_SINCE = "SELECT count(*) FROM raw('review') WHERE appended >= ?"
@@ -24,7 +25,10 @@ _SIMULATED = """
 SELECT "group", bool_or(simulated), max(epoch_ms(appended))
 FROM model_calls WHERE appended >= ? GROUP BY ALL
 """
-_CHANGES = 'SELECT "group", agent, max(epoch_ms(appended)) FROM decisions GROUP BY ALL'
+_CHANGES = """
+SELECT "group", agent, max(epoch_ms(appended)) FROM decisions
+WHERE state IN ('NORMAL', 'WATCH') OR previous IN ('NORMAL', 'WATCH') GROUP BY ALL
+"""
 _SETTINGS = 'SELECT "group", arg_max(settings, "offset") FROM settings_in_force GROUP BY ALL'
 
 Key = tuple[str, str]
@@ -36,8 +40,8 @@ class Recent(NamedTuple):
     role: str | None
     standby: bool
     last: datetime
-    scores: dict[int, tuple[float, bool | None]]
-    """By offset, oldest first: each on the signal's own scale, and whether its review failed."""
+    scores: dict[int, tuple[float, bool | None, bool]]
+    """By offset, oldest first: the value, whether it failed, and whether it was a takeover's."""
 
 
 class RecentHistory:
@@ -45,7 +49,7 @@ class RecentHistory:
 
     def __init__(self) -> None:
         self.changed: dict[Key, datetime] = {}
-        """When each agent entered its state."""
+        """When each agent entered its state or, if it is out, left service."""
         self.settings: dict[str, GroupHealth] = {}
         self.simulated: frozenset[str] = frozenset()
         """The groups that have called a simulated model."""

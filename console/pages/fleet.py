@@ -26,6 +26,7 @@ class Bar(NamedTuple):
     height: float
     """From 0 to 1, where 1 is best."""
     failed: bool
+    takeover: bool
 
 
 class Card(NamedTuple):
@@ -84,7 +85,9 @@ def card(bay: Backend, route: Route) -> Card:
     bars: list[Bar] = []
     if recent:
         signal = bay.health(route.group).signal(recent.signal)
-        for slot, (score, failed) in enumerate(recent.scores.values(), KEPT - len(recent.scores)):
+        first = KEPT - len(recent.scores)
+        for slot, (score, failed, takeover) in enumerate(recent.scores.values(), first):
             height = signal.share(score)
-            bars.append(Bar(slot, height, height < route.threshold if failed is None else failed))
+            failed = height < route.threshold if failed is None else failed
+            bars.append(Bar(slot, height, failed, takeover))
     return Card(route, history.changed.get((route.group, route.agent)), recent, bars)

@@ -60,8 +60,8 @@ def verify(
     anchor: Annotated[
         Path | None,
         typer.Option(
-            description="A file kept out of the log's reach. The trail must still hold all that it held "
-            "when the file was written; if so, the file is brought up to date."
+            description="A file kept out of the log's reach. The trail must still hold all "
+            "that it held when the file was written; if so, the file is brought up to date."
         ),
     ] = None,
 ) -> None:

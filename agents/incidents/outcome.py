@@ -32,8 +32,6 @@ class Standing(NamedTuple):
     task: int
     agent: str
     state: State
-    previous: State
-    threshold: float
 
 
 class Mark(NamedTuple):
@@ -54,6 +52,8 @@ class Outcome(BaseModel):
     v: Literal[1] = 1
     succeeded: list[bool]
     """For each task, from the first."""
+    thresholds: list[tuple[int, float]] = []
+    """The watched agent's, by the task from which each held."""
     answers: list[Answer] = []
     scores: list[Score] = []
     standings: list[Standing] = []
@@ -74,8 +74,7 @@ class Outcome(BaseModel):
                     parts = (event.score, event.rules, event.judge)
                     self.scores.append(Score(task_of(run), agent, mode, *parts))
                 case Route(task=str(run), agent=agent):
-                    standing = (event.state, event.previous, event.threshold)
-                    self.standings.append(Standing(task_of(run), agent, *standing))
+                    self.standings.append(Standing(task_of(run), agent, event.state))
                 case Takeover(run=run, role=role):
                     self.marks.append(Mark(task_of(run), role, "Takeover"))
                 case Output(run=run, role=role, mode="probe"):
@@ -97,7 +96,7 @@ class Outcome(BaseModel):
     def spells(self) -> list[Spell]:
         spells: list[Spell] = []
         starts: dict[str, int] = {}
-        for task, agent, state, *_ in self.standings:
+        for task, agent, state in self.standings:
             if state in ("ISOLATED", "PROBING"):
                 starts.setdefault(agent, task)
             elif agent in starts:

@@ -37,6 +37,8 @@ class Shift:
     ) -> None:
         self.bay = bay
         self.succeeded: list[bool] = []
+        self._thresholds: list[tuple[int, float]] = []
+        self._watched = scenario.watched
         self._seed = seed
         self._injector = Injector(scenario, seed)
         self._team = Team(bay, models, self._injector, evidence_rules)
@@ -46,6 +48,8 @@ class Shift:
         """Handles the next incident and waits for what is decided about it. True on success."""
         task = len(self.succeeded) + 1
         incident, truth = generate(self._seed, task)
+        if route := self.bay.route(self._watched):
+            self._thresholds.append((task, route.threshold))
         try:
             with self.bay.run(run_id(self.bay.group, task)):
                 report = self._team.handle(incident)
@@ -56,11 +60,12 @@ class Shift:
         return self.succeeded[-1]
 
     def forget(self) -> None:
-        """Drops the injector's records, for a shift that never ends and so is never scored."""
+        """Drops its records, for a shift that never ends and so is never scored."""
         self._injector.attempts.clear()
+        self._thresholds.clear()
 
     def outcome(self) -> Outcome:
-        outcome = Outcome(succeeded=self.succeeded)
+        outcome = Outcome(succeeded=self.succeeded, thresholds=self._thresholds)
         outcome.add_answers(self._seed, self._injector.attempts)
         outcome.add_events(event for event in self._logged() if event.group == self.bay.group)
         return outcome

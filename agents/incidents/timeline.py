@@ -15,7 +15,7 @@ def timeline(title: str, scenario: Scenario, outcome: Outcome) -> Timeline:
         title=title,
         fault=[(task, scenario.probability(task)) for task in tasks],
         scores=[(each.task, each.score) for each in scores if each.score is not None],
-        threshold=[(each.task, each.threshold) for each in standings],
+        threshold=outcome.thresholds,
         states={"State": [(each.task, each.state) for each in standings]},
         marks={
             kind: [mark.task for mark in marks if mark.kind == kind]

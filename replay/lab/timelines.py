@@ -94,6 +94,7 @@ def _timeline(
         axis="time" if results.clock is Clock.TIME else "task",
         fault=_steps(incidents, results.clock.tick),
         fault_label="Incident",
+        success_label="Run status",
         scores=ask(_SCORES, signal=signal),
         threshold=[(place, threshold) for place, _, threshold in replayed],
         states={lane: [(place, state) for place, state, _ in own] for lane, own in lanes.items()},

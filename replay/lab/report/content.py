@@ -32,6 +32,7 @@ class Timeline:
     """A lane for each name, such as "Standby", "Takeover" and "Probe"."""
     success: Points = ()
     """1 for a task that succeeded, 0 for one that failed."""
+    success_label: str = "Task success"
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,10 @@ import pyarrow as pa
 from .events.base import Event
 from .fold import Logged, Rejected, decode
 from .log.base import Batch
-from .plain_json import TIME, Parsed, plain_parser
+from .plain_json import TIME, Parsed, PlainParser, plain_parser
+from .topics import Topic
 
-BULK_RECORDS = 600
+BULK_RECORDS = 50
 """From this many on, reading in bulk repays its fixed cost."""
 
 _PLAIN = {
@@ -41,8 +42,7 @@ def schema(model: type[Event]) -> pa.Schema:
 def decode_columns(batch: Batch) -> Columns:
     """The topic's first kind of event is read in bulk where that is safe, and all else singly."""
     kinds = batch.partition.topic.events
-    worthwhile = kinds and len(batch.values) >= BULK_RECORDS
-    parser = plain_parser(kinds[0], tagged=len(kinds) > 1) if worthwhile else None
+    parser = _parser(batch.partition.topic) if len(batch.values) >= BULK_RECORDS else None
     parsed = parser.parse(batch.values) if parser else None
     if not parsed or not len(parsed.rows):
         return _decode_singly(batch)
@@ -55,6 +55,18 @@ def decode_columns(batch: Batch) -> Columns:
         both: Any = pa.concat_tables([bulk, tables[kinds[0]]])
         bulk = both.sort_by("offset")
     return Columns(tables | {kinds[0]: bulk}, rejected)
+
+
+def warm_up(topic: Topic) -> None:
+    """Pays now for all that the topic's first batch would have to wait for."""
+    for model in topic.events:
+        schema(model)
+    if parser := _parser(topic):
+        parser.warm_up()
+
+
+def _parser(topic: Topic) -> PlainParser | None:
+    return plain_parser(topic.events[0], tagged=len(topic.events) > 1) if topic.events else None
 
 
 def _table(model: type[Event], parsed: Parsed, batch: Batch) -> pa.Table:

@@ -1,12 +1,9 @@
 """Validates and parses a whole batch of ordinary records at once, and doubts the rest.
 
 Pydantic remains the judge: a record is taken here only if pydantic would surely take it too, with
-the same values. A pattern made from the model admits flat objects in unsurprising JSON, so that
-Arrow's more lenient parser never meets the cases on which the two differ.
+the same values. The fields, their types, defaults and bounds are all read from the model.
 """
 
-import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -15,34 +12,33 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute
-import pyarrow.json
 from numpy.typing import NDArray
 
 from .events.base import Event
+from .json_scan import (
+    GATHER,
+    INSTANT,
+    KEY,
+    MAX_KEY,
+    NUMBER,
+    SCAN,
+    TEXT,
+    TRUTH,
+    WHOLE,
+    Bytes,
+    Places,
+)
 
 pc: Any = pyarrow.compute
-arrow_json: Any = pyarrow.json
 
 TIME = pa.timestamp("us", "UTC")
 
-_TAIL = r"[\x80-\xbf]"
-_CHARACTER = "|".join(
-    [
-        r"[ !#-\[\]-~]",
-        r'\\(?:["\\/bfnrt]|u(?:[0-9a-ce-fA-CE-F][0-9a-fA-F]|[dD][0-7])[0-9a-fA-F]{2})',
-        # Well-formed UTF-8 of two or three bytes.
-        rf"(?:[\xc2-\xdf]|\xe0[\xa0-\xbf]|[\xe1-\xec\xee\xef]{_TAIL}|\xed[\x80-\x9f]){_TAIL}",
-    ]
-)
-_WHOLE = r"[1-9][0-9]{0,14}"
-_CLOCK = r"(?:[01][0-9]|2[0-3]):[0-5][0-9]"
-_INSTANT = rf"2[0-9]{{3}}-[0-9]{{2}}-[0-9]{{2}}T{_CLOCK}:[0-5][0-9](?:\.[0-9]{{1,6}})?"
-_KINDS: dict[str, tuple[pa.DataType, str]] = {
-    "str": (pa.string(), f'"(?:{_CHARACTER})+"'),
-    "bool": (pa.bool_(), "true|false"),
-    "int": (pa.int64(), f"0|-?{_WHOLE}"),
-    "float": (pa.float64(), rf"0|-?(?:0\.[0-9]+|{_WHOLE}(?:\.[0-9]+)?)(?:[eE][+-]?[0-9]{{1,2}})?"),
-    "datetime": (TIME, rf'"{_INSTANT}(?:Z|[+-]{_CLOCK})"'),
+_KINDS: dict[str, tuple[pa.DataType, int]] = {
+    "str": (pa.string(), TEXT),
+    "bool": (pa.bool_(), TRUTH),
+    "int": (pa.int64(), WHOLE),
+    "float": (pa.float64(), NUMBER),
+    "datetime": (TIME, INSTANT),
 }
 _BOUNDS = {"ge": pc.less, "gt": pc.less_equal, "le": pc.greater, "lt": pc.greater_equal}
 # A field with any other constraint is left to pydantic, and with it each record that has the field.
@@ -62,7 +58,8 @@ class Parsed(NamedTuple):
 @dataclass(frozen=True)
 class _Field:
     kind: pa.DataType
-    pattern: str
+    grammar: int
+    nullable: bool
     default: object
     rules: dict[str, Any]
 
@@ -71,49 +68,68 @@ class _Field:
         masks = [_BOUNDS[rule](column, self.rules[rule]) for rule in _BOUNDS if rule in self.rules]
         if "max_length" in self.rules:
             masks.append(pc.greater(pc.binary_length(column), self.rules["max_length"]))
+        if "expected" in self.rules:
+            choices: Any = pa.array([*self.rules["expected"], None], self.kind)
+            masks.append(pc.invert(pc.is_in(column, choices)))
+        if self.default is _REQUIRED:
+            masks.append(column.is_null())
         return masks
 
 
 class PlainParser:
     def __init__(self, fields: dict[str, _Field]) -> None:
         self._fields = fields
-        member = "|".join(f'"{name}": ?(?:{field.pattern})' for name, field in fields.items())
-        self._pattern = rf"\A\{{(?:{member})(?:, ?(?:{member}))*\}}\z"
-        self._options = arrow_json.ParseOptions(
-            explicit_schema=pa.schema({name: field.kind for name, field in fields.items()})
-        )
+        self._keys = np.zeros(len(fields), KEY)
+        for place, (name, field) in enumerate(fields.items()):
+            key = f'"{name}":'.encode()
+            text = list(key.ljust(MAX_KEY, b"\0"))
+            self._keys[place] = text, len(key), field.grammar, field.nullable, 0
+
+    def warm_up(self) -> None:
+        """Compiles now, so that no live record waits for it."""
+        SCAN.insist()
+        GATHER.insist()
+        self.parse([b"{}"])
 
     def parse(self, values: Sequence[bytes | None]) -> Parsed | None:
-        """None if no record is plain, or if one repeats a key or names a day that never was."""
-        records: Any = pa.array(values, pa.large_binary())
-        plain = pc.match_substring_regex(records, self._pattern).fill_null(False)
-        rows = np.flatnonzero(plain.to_numpy(False))
-        if not len(rows):
+        """None until compiling pays, and if a record has a day or a letter that never was."""
+        count = len(values)
+        scan, gather = SCAN.for_rows(count), GATHER.for_rows(count)
+        texts = [value or b"" for value in values]
+        ends = np.cumsum(np.fromiter(map(len, texts), np.int64, count) + 1) - 1
+        if scan is SCAN.interpreted or ends[-1] >= 2**31:
             return None
-        text = (records if len(rows) == len(values) else records.filter(plain)).buffers()[2]
-        reading = arrow_json.ReadOptions(use_threads=False, block_size=text.size + 1)
-        try:
-            table = arrow_json.read_json(pa.BufferReader(text), reading, self._options)
-        except pa.ArrowInvalid:
-            return None
+        data = np.frombuffer(b"\0".join([*texts, b""]), np.uint8)
+        starts, lengths = np.zeros((2, len(self._keys), count), np.int32)
+        sure = np.zeros(count, bool)
+        scan(data, ends, self._keys.copy(), starts, lengths, sure)
 
         columns: dict[str, Any] = {}
-        doubted = np.zeros(len(rows), bool)
-        for name, field in self._fields.items():
-            column = table[name].combine_chunks()
-            masks = field.doubts(column) if column.null_count < len(column) else []
-            if column.null_count and field.default is _REQUIRED:
-                masks.append(column.is_null())
-            elif column.null_count and field.default is not None:
-                column = column.fill_null(field.default)
-            for mask in masks:
+        for place, (name, field) in enumerate(self._fields.items()):
+            if field.default is None and not lengths[place].any():
+                continue
+            try:
+                column = _texts(gather, data, starts[place], lengths[place]).cast(field.kind)
+            except pa.ArrowInvalid:
+                return None
+            for mask in field.doubts(column):
                 if mask.true_count:
-                    doubted |= mask.fill_null(False).to_numpy(False)
+                    sure &= ~mask.fill_null(False).to_numpy(False)
+            if column.null_count and field.default not in (None, _REQUIRED):
+                column = column.fill_null(field.default)
             columns[name] = column
-        if doubted.any():
-            sure = pa.array(~doubted)
-            return Parsed(rows[~doubted], {name: c.filter(sure) for name, c in columns.items()})
-        return Parsed(rows, columns)
+        if not sure.all():
+            columns = {name: column.filter(sure) for name, column in columns.items()}
+        return Parsed(np.flatnonzero(sure), columns)
+
+
+def _texts(gather: Any, data: Bytes, starts: Places, lengths: Places) -> Any:
+    text, offsets = np.empty(lengths.sum(), np.uint8), np.zeros(len(starts) + 1, np.int32)
+    gather(data, starts, lengths, text, offsets)
+    present = np.packbits(lengths > 0, bitorder="little")
+    buffers: Any = [pa.py_buffer(part.data) for part in (present, offsets, text)]
+    # The cast checks that it is UTF-8.
+    return pa.Array.from_buffers(pa.binary(), len(starts), buffers).cast(pa.string())
 
 
 @cache
@@ -143,12 +159,7 @@ def _field(schema: dict[str, Any], default: object) -> _Field | None:
     rules = schema["schema"] if nullable else schema
     if any(name not in _UNDERSTOOD and (name, rules[name]) not in _IMPLIED for name in rules):
         return None
-    if rules["type"] == "literal":
-        kind = _KINDS[type(rules["expected"][0]).__name__][0]
-        pattern = "|".join(re.escape(json.dumps(choice)) for choice in rules["expected"])
-    elif rules["type"] in _KINDS:
-        kind, pattern = _KINDS[rules["type"]]
-    else:
-        return None
-    # Arrow cannot tell a null from an absent field, so the two must mean the same.
-    return _Field(kind, pattern + "|null" * (nullable and default is None), default, rules)
+    literal = rules["type"] == "literal"
+    kind = _KINDS.get(type(rules["expected"][0]).__name__ if literal else rules["type"])
+    # A null and an absent field look alike in a column, so the two must mean the same.
+    return _Field(*kind, nullable and default is None, default, rules) if kind else None

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from typing import Literal
 
 from ...detectors.compiler import compiling_aside
 from ...detectors.machine import Detector
-from ..columns import decode_columns, events
+from .. import columns
 from ..errors import SickbayError
 from ..events.health import Echo, Override, Review, Route, SettingsApplied, SettingsInForce
 from ..fold import Checkpoint, Folded, Load, Logged, Rejected, dead_letter, misplaced
@@ -37,6 +38,7 @@ class HealthProcessor:
         self._keyring = Keyring(settings)
         self._own_settings = lru_cache(None)(self._resolve)
         if monitor:
+            columns.warm_up(REVIEWS)
             for group in ("", *settings.groups):
                 warm_up(settings.group_health(group), self._catalog)
 
@@ -45,10 +47,11 @@ class HealthProcessor:
             return self._fold(batch, load)
 
     def _fold(self, batch: Batch, load: Load) -> Folded:
-        tables, rejected = decode_columns(batch)
+        tables, rejected = columns.decode_columns(batch)
         scores = dict(by_group(tables.pop(Review))) if Review in tables else {}
         controls: dict[str, list[Logged]] = defaultdict(list)
-        for control in sorted(c for model, table in tables.items() for c in events(table, model)):
+        others = (columns.events(table, model) for model, table in tables.items())
+        for control in sorted(chain.from_iterable(others)):
             controls[control.event.group].append(control)
 
         folded = Folded(messages=[dead_letter(batch.partition, record) for record in rejected])

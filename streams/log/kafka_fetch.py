@@ -74,15 +74,14 @@ class _Arrivals(dict[Any, Any]):
 def _as_one_fetch(fetched: Any) -> Iterator[Fetch]:
     start = fetched.next_fetch_offset
     fetched._consumer_record = _as_it_is
-    records = list(fetched._unpack_records())
-    yield Fetch(
-        start,
-        fetched.next_fetch_offset,
-        [record.offset for record in records],
-        [record.timestamp for record in records],
-        [record.key for record in records],
-        [record.value for record in records],
-    )
+    offsets, appended, keys, values = list[int](), list[int](), list[Any](), list[Any]()
+    # No record is kept, or the garbage collector would go through them again and again.
+    for record in fetched._unpack_records():
+        offsets.append(record.offset)
+        appended.append(record.timestamp)
+        keys.append(record.key)
+        values.append(record.value)
+    yield Fetch(start, fetched.next_fetch_offset, offsets, appended, keys, values)
 
 
 def _as_it_is(_partition: object, record: object) -> object:

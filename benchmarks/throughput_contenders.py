@@ -83,10 +83,12 @@ def sickbay(meter):
 def materialiser(meter):
     from sickbay.replay.store.folder import Folder
     from sickbay.replay.store.materialiser import catch_up
+    from sickbay.streams import columns
     from sickbay.streams.log import open_log
 
     log = open_log(SETTINGS)
     folder = Folder.of(SETTINGS, log.identity)
+    columns.warm_up(REVIEWS)  # Like the others, it is timed without its start-up.
     meter.done_after(1)
     catch_up(log, folder)
     print(time.time())

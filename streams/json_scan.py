@@ -127,7 +127,7 @@ def _text(data: Bytes, at: int) -> int:
         return _NO
     for end in range(at + 1, len(data)):
         byte = data[np.uint64(end)]
-        if byte < _SPACE or byte == _QUOTE or byte == _BACKSLASH:
+        if byte < _SPACE or byte in (_QUOTE, _BACKSLASH):
             return end + 1 if byte == _QUOTE and end > at + 1 else _NO
     return _NO
 

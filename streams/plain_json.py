@@ -7,7 +7,7 @@ the same values. The fields, their types, defaults and bounds are all read from 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -128,8 +128,8 @@ def _texts(gather: Any, data: Bytes, starts: Places, lengths: Places) -> Any:
     gather(data, starts, lengths, text, offsets)
     present = np.packbits(lengths > 0, bitorder="little")
     buffers: Any = [pa.py_buffer(part.data) for part in (present, offsets, text)]
-    # The cast checks that it is UTF-8.
-    return pa.Array.from_buffers(pa.binary(), len(starts), buffers).cast(pa.string())
+    raw = cast(Any, pa.Array).from_buffers(pa.binary(), len(starts), buffers)
+    return raw.cast(pa.string())  # which checks that it is UTF-8
 
 
 @cache

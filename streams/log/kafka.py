@@ -51,8 +51,12 @@ class KafkaLog:
             self.close()
             raise
 
-    @cached_property
+    @property
     def identity(self) -> str:
+        return self._identity
+
+    @cached_property
+    def _identity(self) -> str:
         first = Partition(_IDENTITY, 0)
         if not self.ends([_IDENTITY])[first]:
             self.append([Message(_IDENTITY, b"identity", uuid.uuid4().hex.encode())])

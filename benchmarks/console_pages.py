@@ -26,7 +26,9 @@ from playwright.sync_api import sync_playwright
 from sickbay.agents import Supervisor, Suspended
 from sickbay.streams.brakes.people import People
 from sickbay.streams.log import open_log
+from sickbay.streams.processors import processors
 from sickbay.streams.settings import load_settings
+from sickbay.streams.status import lag
 from sickbay.streams.topics import GUARDS, OUTPUTS, REVIEWS, Message
 
 EVENTS_A_RUN = 33
@@ -134,8 +136,8 @@ def main(folder, events, agents):
         try:
             line = next(line for line in up.stdout if line.startswith("Console: "))
             address, log = line.split()[1].partition("/signin")[0], bay.client.log
-            rig.decided(log, ["group-0"], 3600)
-            while rig.store_lag():
+            folds = processors(bay.settings, monitor=False)
+            while any(lag(log, each) for each in folds) or rig.store_lag():
                 time.sleep(1)
             print(f"{sum(log.ends([REVIEWS, OUTPUTS, GUARDS]).values()):,} events", flush=True)
             ask_for_approvals(bay, 30)

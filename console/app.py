@@ -1,7 +1,6 @@
 """The web application: the gate, then the API, the OTLP receiver and the pages."""
 
 from importlib.metadata import version
-from pathlib import Path
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
@@ -10,6 +9,7 @@ from starlette.exceptions import HTTPException
 
 from ..streams.errors import SickbayError
 from .api import agents, brakes, inbox, records, service
+from .assets import FOLDER, STATIC
 from .backend import Backend
 from .gate import Gate
 from .otlp import receiver
@@ -37,5 +37,5 @@ def create_app(backend: Backend) -> FastAPI:
         app.include_router(module.router)
     for module in (fleet, agent, runs, waiting, figures, replay, session):
         app.include_router(module.router, include_in_schema=False)
-    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    app.mount(STATIC, StaticFiles(directory=FOLDER))
     return app

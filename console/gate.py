@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from ..streams.brakes.people import NotAllowed, People, Person
 from ..streams.errors import SickbayError
 from ..streams.settings.console import ConsoleSettings
+from .assets import STATIC
 from .bodies import read_body
 from .refusals import refusal
 
@@ -49,7 +50,8 @@ class Gate:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
-                headers["Cache-Control"] = "no-cache" if path.startswith("/static/") else "no-store"
+                lasts = path.startswith(STATIC) and message["status"] == 200
+                headers["Cache-Control"] = "max-age=31536000, immutable" if lasts else "no-store"
             await send(message)
 
         try:

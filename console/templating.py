@@ -15,6 +15,7 @@ from ..streams.alerts.bodies import link
 from ..streams.brakes.keyed import moment
 from ..streams.brakes.kills import describe_kill
 from ..streams.links import path_of
+from .assets import STATIC
 
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
 
@@ -80,6 +81,7 @@ _HELPERS: dict[str, Any] = {
     "query": _query,
     "readable": _readable,
     "show": show,
+    "static": STATIC,
     "words": _words,
     "zip": zip,
 }

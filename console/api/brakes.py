@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from ...streams.brakes.cases import Case
-from ...streams.events.base import Name
+from ...streams.events.base import Name, Value
 from ...streams.events.brakes import Kill, KillScope
 from ..access import Bay, Operator, ViewerOrSender
 from ..bodies import Order
@@ -17,6 +17,12 @@ class KillOrder(Order):
     group: Name | None = None
     """Without one, every group."""
     note: Name | None = None
+
+
+class Killed(Value):
+    kill: Kill
+    warning: str | None
+    """Why it may stop nothing."""
 
 
 class RollbackOrder(Order):
@@ -33,10 +39,10 @@ def list_kills(bay: Bay, _: ViewerOrSender) -> list[Kill]:
 
 
 @router.post("/kills")
-def kill(order: KillOrder, bay: Bay, person: Operator) -> Kill:
+def kill(order: KillOrder, bay: Bay, person: Operator) -> Killed:
     made = bay.desk.kill(person, order.scope, order.target, order.group, order.note)
     bay.watch.look_at_desk()
-    return made
+    return Killed(kill=made, warning=bay.desk.doubt_about(made))
 
 
 @router.post("/kills/{kill_id:name}/lift")

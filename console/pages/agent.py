@@ -23,10 +23,10 @@ _LATEST = 300
 _MOST_POINTS = 4000
 _MOST_DECISIONS = 1000
 
-# The agent's own scores, and those of the standbys that stood in for it.
+# The agent's own scores, and those of the standbys that stood in for it. All is drawn by the log's
+# clock, which decisions go by, and which no sender can set.
 _SCORES = """
-SELECT
-    epoch(coalesce(time, appended)), agent = $agent, mode, coalesce(score, rules), task
+SELECT epoch(appended), agent = $agent, mode, coalesce(score, rules), task
 FROM reviews
 WHERE "group" = $group AND signal = $signal AND appended >= $since
 AND (agent = $agent OR standby AND role = $role AND mode IN ('live', 'takeover'))
@@ -37,7 +37,7 @@ SELECT epoch_ms(appended), state, reason, task FROM decisions
 WHERE "group" = $group AND agent = $agent ORDER BY revision DESC LIMIT {_MOST_DECISIONS}
 """
 _SUCCESS = f"""
-SELECT epoch(coalesce(time, appended)), (status = 'succeeded')::INT FROM run_ends
+SELECT epoch(appended), (status = 'succeeded')::INT FROM run_ends
 WHERE "group" = $group AND appended >= $since AND status NOT IN ('cancelled', 'suspended')
 ORDER BY hash("offset") LIMIT {_MOST_POINTS}
 """
@@ -101,7 +101,7 @@ def _timeline(
         return [row[0] for row in scores if row[1:3] == (own, mode)]
 
     start = scores[0][0]
-    since = datetime.fromtimestamp(max(start, 0), UTC)
+    since = datetime.fromtimestamp(start, UTC)
     success = _ask(db, _SUCCESS, group=route.group, since=since)
     marks = {
         "Standby": times(False, "live"),

@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 from ...replay.store import Snapshot
 from ...replay.store.tables import name_of
 from ...streams.audit.chain import AUDITED
-from ...streams.audit.trail import in_order
+from ...streams.audit.trail import in_order, occurred
 from ...streams.brakes.keyed import moment
 from ...streams.columns import events
 from ...streams.events.base import Event
@@ -72,7 +72,7 @@ def run_page(
         run=run,
         status=last.status if isinstance(last, RunFinished) else last and "running",
         trail=trail,
-        entries=[(e.time or moment(at), e, _facts(e), _refs(e)) for _, at, e in entries],
+        entries=[(occurred(e), e.event, _facts(e.event), _refs(e.event)) for e in entries],
         payloads=read_payloads(bay.client.log, refs) if whole else None,
         reversible=bay.desk.reversible(run) if whole and has_effects else [],
         skip=skip,

@@ -5,6 +5,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from ...replay.lab.report import chart_styles
 from ...streams.brakes.people import NotAllowed
 from ..access import Bay
+from ..assets import STATIC
 from ..bodies import Order
 from ..gate import cookie_name
 from ..templating import render
@@ -51,6 +52,6 @@ def sign_out(request: Request) -> Response:
     return response
 
 
-@router.get("/static/charts.css")
+@router.get(f"{STATIC}/charts.css")
 def chart_stylesheet() -> Response:
     return Response(chart_styles(), media_type="text/css")

@@ -9,6 +9,7 @@ from fastapi.routing import iter_route_contexts
 from support.console import HTML, bearer
 
 from sickbay.console.app import create_app
+from sickbay.console.assets import STATIC
 from sickbay.console.backend import Backend
 from sickbay.streams.settings import load_settings
 
@@ -20,7 +21,7 @@ HOLD_NO_DATA = {
     "GET /schemas/",
     "GET /schemas/x.json",
     "GET /signin",
-    "GET /static/charts.css",
+    f"GET {STATIC}/charts.css",
     "POST /session",
     "DELETE /session",
 }
@@ -81,7 +82,7 @@ def test_each_right_opens_its_own_routes_and_no_other(console, routes, right):
         assert (status != 403) == (right in OTHER_THAN_USUAL.get(route, usual)), route
 
 
-@pytest.mark.parametrize("path", ["/static/%2e%2e/app.py", "/schemas/..%2fapi/routes"])
+@pytest.mark.parametrize("path", [f"{STATIC}/%2e%2e/app.py", "/schemas/..%2fapi/routes"])
 def test_an_open_folder_leads_nowhere_else(console, path):
     assert console.nobody.get(path).status_code == 404
 

@@ -39,6 +39,7 @@ def test_a_retried_score_counts_once(console, group):
         ({"score": 0, "signal": "stars"}, "off the scale of 'stars', 1 to 5"),
         ({"scroe": 1}, "scroe"),
         ({}, "no score"),
+        ({"score": 1, "time": "0001-01-01T00:00:00Z"}, "the year 1"),
         ({"score": 1, "agent": ""}, "agent"),
     ],
 )
@@ -80,7 +81,7 @@ def test_a_kill_stops_steps_until_it_is_lifted(console, bay):
         except RunStopped as stop:
             return stop.reason == "killed"
 
-    kill = console.post("/api/kills", {"scope": "everything", "group": bay.group})
+    kill = console.post("/api/kills", {"scope": "everything", "group": bay.group})["kill"]
     until(stopped)
     assert kill in console.get("/api/kills")
     console.post(f"/api/kills/{kill['id']}/lift")

@@ -162,7 +162,7 @@ def test_agent_text_is_plain_text_on_every_page_and_fits_a_phone(console, visit)
     console.post(
         "/api/overrides", {"group": text, "agent": text, "action": "isolate", "note": text}
     )
-    kill = console.post("/api/kills", {"scope": "tool", "target": f"{text}?", "note": text})
+    killed = console.post("/api/kills", {"scope": "tool", "target": f"{text}?", "note": text})
 
     query = urlencode({"group": text})
     page = visit("/", viewport=PHONE)
@@ -191,7 +191,7 @@ def test_agent_text_is_plain_text_on_every_page_and_fits_a_phone(console, visit)
     expect(page.locator("#shown")).to_contain_text("<script>alert(1)</script>")
     page.goto(path_of("runs", f"no {text}"))
     expect(page.locator("main")).to_contain_text("<script>alert(1)</script>")
-    console.post(f"/api/kills/{kill['id']}/lift")
+    console.post(f"/api/kills/{killed['kill']['id']}/lift")
 
 
 def test_an_alerts_link_asks_for_a_token_and_then_shows_its_page(console, bay, visit):

@@ -81,3 +81,24 @@ def test_a_wrong_address_gives_a_page_with_the_cause(console, path, status, caus
     answer = console.admin.get(path, headers=HTML)
     assert answer.status_code == status
     assert cause in words(answer.text)
+
+
+@pytest.mark.parametrize("time", ["1971-01-01T00:00:00+14:00", "2999-12-31T23:59:59-12:00"])
+def test_a_senders_wrong_clock_breaks_no_page(console, group, time):
+    console.score(group, "a", [1], task=group)
+    console.score(group, "a", [0.25], task=group, time=time)
+    console.page(f"/?group={group}", "of its last 2 scores")
+    for path in (f"/agents/{group}/a", f"/runs/{group}", f"/replay/result?group={group}"):
+        assert "0.25" in console.admin.get(path).raise_for_status().text
+
+
+def test_an_agent_with_only_abstentions_has_its_pages(console, group):
+    console.score(group, "a", [None], judged="abstained")
+    console.score(group, "b", [None], judged="skipped", rules=1)
+    console.route(group, "b")
+    for path in (
+        f"/?group={group}",
+        f"/agents/{group}/b?signal=x",
+        f"/replay/result?group={group}",
+    ):
+        console.admin.get(path).raise_for_status()

@@ -16,6 +16,7 @@ import pyarrow as pa
 from river.drift import PageHinkley
 
 from sickbay.replay import Fault, sweep
+from sickbay.streams.settings import Settings
 
 AGENTS = 12
 CYCLE, DEGRADED = 10_000, 200
@@ -45,9 +46,10 @@ def simulate(count: int) -> tuple[pa.Table, list[Fault]]:
 
 def sweep_speed(table: pa.Table, faults: list[Fault], grid: dict) -> float:
     """The history's own settings are tried too, in the time but not in the count."""
-    sweep(table.slice(0, 50_000), grid)
+    own = Settings(health={"detector": grid["detector"][0]})
+    sweep(table.slice(0, 50_000), grid, settings=own)
     started = time.perf_counter()
-    tried = len(sweep(table, grid, incidents=faults).trials) - 1
+    tried = len(sweep(table, grid, incidents=faults, settings=own).trials) - 1
     return len(table) * tried / (time.perf_counter() - started)
 
 

@@ -1,5 +1,6 @@
 """Streams a history once past any number of variants, and leaves the results in a database."""
 
+import operator
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -27,6 +28,8 @@ from .variant import Variant, real_moves
 
 Progress = Callable[[int, int | None], None]
 """Is told how many scores have been read, and of how many if that is known."""
+
+_CORES = os.cpu_count() or 1
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class _Pass:
         job, clock, done = self._job, None, 0
         units = {fault.unit for fault in job.faults} | {job.selection.unit}
         grouped = ((table, list(by_group(table))) for table in chunks(batches, job.selection.group))
-        with closing(one_ahead(grouped)) as ahead, ThreadPoolExecutor(os.cpu_count()) as threads:
+        with closing(one_ahead(grouped)) as ahead, ThreadPoolExecutor(_CORES) as threads:
             for table, groups in ahead:
                 clock = clock or Clock.choose(table, units)
                 self._read(groups, Places(table, clock, done, not job.history.is_log), threads)
@@ -106,8 +109,12 @@ class _Pass:
             self._sample.add(pieces, places)
         if self._job.history.is_log:
             insert_parts(self._db, "moves", [real_moves(pieces, places)])
-        decide = partial(Variant.decide, pieces=pieces, places=places)
-        insert_parts(self._db, "moves", threads.map(decide, self._variants))
+        # Groups are independent, so cores that no variant needs take a share of the groups.
+        lanes: list[list[Piece]] = [[] for _ in range(-(-_CORES // max(len(self._variants), 1)))]
+        for piece in pieces:
+            lanes[piece.intake.number % len(lanes)].append(piece)
+        work = [partial(each.decide, lane, places) for each in self._variants for lane in lanes]
+        insert_parts(self._db, "moves", threads.map(operator.call, work))
 
     def _admit(self, groups: Sequence[tuple[str, Scores]], places: Places) -> Iterator[Piece]:
         job = self._job

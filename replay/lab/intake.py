@@ -49,7 +49,7 @@ class Intake:
         catalog: Mapping[str, Detector],
         faults: Sequence[Fault],
     ) -> None:
-        self.name, self.first_key = name, number * MAX_AGENTS
+        self.number, self.name, self.first_key = number, name, number * MAX_AGENTS
         self.reality = history.realities.get(name) or Reality()
         self.first_settings = settings
         self.admitter = Monitor.start(settings, catalog)

@@ -52,6 +52,8 @@ class Variant:
                 assert isinstance(item.event, SettingsInForce)
                 monitor.configure(self._changed(item.event.settings), self._catalog)
                 continue
+            if not self._detailed:
+                decisions = decisions.compress(_turns(decisions))
             if len(decisions):
                 made.append(decisions.tobytes())
                 rows.append(piece_rows[decisions["row"]])
@@ -72,16 +74,15 @@ class Variant:
     ) -> Columns:
         if not rows:
             return {}
-        turns = _turns(decisions)
-        kept = slice(None) if self._detailed else np.flatnonzero(turns)
-        causes = np.concatenate(rows)[kept]
-        key = np.repeat(keys, [len(own) for own in rows])[kept] + decisions["seat"][kept]
+        causes = np.concatenate(rows)
+        key = np.repeat(keys, [len(own) for own in rows]) + decisions["seat"]
         columns: Columns = {"variant": np.full(len(key), self._number), "key": key}
-        columns |= {name: decisions[name][kept] for name in ("previous", "state")}
+        columns |= {name: decisions[name] for name in ("previous", "state")}
         if self._detailed:
             columns |= {
                 name: decisions[name] for name in ("channel", "evidence", "limit", "threshold")
             }
+            turns = _turns(decisions)
             explained = pa.array(turns.cumsum() - 1, pa.int64(), mask=~turns)
             columns["reason"] = pa.array(reasons, pa.string()).take(explained)
             columns |= places.label(causes)

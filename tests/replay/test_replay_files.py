@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 from support.histories import WINDOW, minute, noisy_rows, score_file, sickbay
 
-from sickbay.replay.lab import chunks
+from sickbay.replay.lab import chunks, engine
 from sickbay.replay.lab.history import Selection
 from sickbay.replay.lab.incidents import Fault
 from sickbay.replay.lab.replay import replay
@@ -164,3 +164,13 @@ def test_an_incident_of_an_agent_with_no_scores_is_pointed_out():
     result = replay(scores, incidents=faults)
     assert result.grade.incidents == 1
     assert "1 of the incidents, such as that of 'Triage'" in result.caveats[0]
+
+
+def test_sharing_the_groups_among_cores_changes_nothing(monkeypatch):
+    scores = score_file("group,agent,task,score", noisy_rows(seed=1))
+    found = []
+    for cores in (1, 3):
+        monkeypatch.setattr(engine, "_CORES", cores)
+        found.append(replay(scores, WINDOW).decisions.fetchall())
+    assert found[0]
+    assert found[0] == found[1]

@@ -26,7 +26,7 @@ CREATE TABLE spells AS
 WITH turns AS (
     SELECT
         variant, key, state, by_operator, position, "offset", task, seconds, reason, place AS start,
-        lead(place) OVER later AS "end", lead("offset") OVER later AS end_offset
+        lead(place) OVER later AS "end"
     FROM moves
     WHERE (state >= 2) <> (previous >= 2)
     WINDOW later AS (PARTITION BY variant, key ORDER BY position, "offset")

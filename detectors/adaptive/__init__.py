@@ -1,7 +1,7 @@
 """`adaptive`: learns what is normal for each agent, and is set by a budget of false isolations.
 
-A Shiryaev-Roberts e-detector (Shin, Ramdas and Rinaldo, "E-detectors", arXiv 2203.03532) over a
-few bets on how an agent might get worse. docs/detection.md has the method and its assumptions.
+A Shiryaev-Roberts e-detector (Shin, Ramdas and Rinaldo, "E-detectors", 2022) over a few
+bets on how an agent might get worse. docs/detection.md has the method and its assumptions.
 """
 
 import numpy as np

@@ -1,6 +1,6 @@
 """What is normal for one agent on one signal: running means of a few features of its scores.
 
-Scores are held apart while the agent is suspected, and count for half. They are accepted when the
+Scores are held apart while the agent is suspected, and count for less. They are accepted when the
 suspicion passes, since learning only from calm stretches would flatter the baseline.
 """
 
@@ -31,7 +31,7 @@ CHANNEL_FIELDS = {
 WARM_UP = 5
 # Learning stops, so that no decline is slow enough to become the new normal. Rates take longer.
 MEAN_FROZEN_AT, FROZEN_AT = 1000, 10_000
-HELD_DISCOUNT = 0.5
+HELD_DISCOUNT = 0.6
 MIN_SPREAD = 0.05
 FLOOR = 0.05
 
@@ -116,7 +116,7 @@ def lowness(own: Record, score: Record, value: float) -> float:
         return 1.0
     if np.isnan(value) or own["counts"][VALUE] < 3:
         return 0.0
-    return min(max((own["mean"] - value - 0.12) * 10, 0.0), 1.0)
+    return min(max((own["mean"] - value - 0.13) * 10, 0.0), 1.0)
 
 
 @kernel

@@ -25,7 +25,7 @@ from .baseline import (
 )
 
 (
-    SOME_BAD,  # one output in ten is now bad
+    SOME_BAD,  # one output in twelve is now bad
     MANY_BAD,  # nearly half are
     RULES,  # nearly all break a rule
     STUCK,  # nearly all score nothing, which is not normal even for a new agent
@@ -33,7 +33,7 @@ from .baseline import (
     SLID,  # they have slid, given how the peers did on the same tasks
     SLID_FAR,  # likewise, and further
 ) = range(7)
-STAKES = (0.28, 0.12, 0.03, 0.15, 0.14, 0.21, 0.25)
+STAKES = (0.21, 0.11, 0.03, 0.15, 0.15, 0.38, 0.29)
 
 CHANNEL_FIELDS = {
     "wealth": (float, len(STAKES)),
@@ -58,9 +58,9 @@ SLOPE, LONE_SLOPE = 0.65, 0.95
 # One wild score must not decide.
 MAX_Z = 3.0
 MAX_SHAKEN = 3000.0
-TILT_WEIGHT = 20.0
+TILT_WEIGHT = 22.0
 # A little over the means for a normal distribution, exp(slope ** 2 / 2).
-TILT_PRIOR, STEEP_PRIOR, LONE_PRIOR = 1.36, 3.03, 1.73
+TILT_PRIOR, STEEP_PRIOR, LONE_PRIOR = 1.35, 3.1, 1.7
 
 
 @kernel
@@ -105,13 +105,13 @@ def _bet_on_bad_outputs(own: Record, score: Record, value: float, low: float) ->
         odds *= 0.8
         if broke:
             # A broken rule alone costs a little score, so it takes more here to count as low.
-            far = 1.0 if own["mean"] - value > 0.2 else 0.0
+            far = 1.0 if own["mean"] - value > 0.26 else 0.0
             prior = max(low_rate, own["peers_low_if_broken"])
             odds += (0.05 + 0.15 * far / expected(own, LOW_IF_BROKEN, prior, 1.0)) / rate
             learn(own, LOW_IF_BROKEN, far)
         _stake(own, RULES, 0.8 / rate if broke else 0.2 / (1 - rate))
         learn(own, BROKEN, 1.0 if broke else 0.0)
-    _stake(own, SOME_BAD, 0.9 + 0.1 * odds)
+    _stake(own, SOME_BAD, 0.92 + 0.08 * odds)
     _stake(own, MANY_BAD, 0.55 + 0.45 * odds)
     own["shaken_by_lows"] = _shaken(own["shaken_by_lows"], 0.75 + 0.25 * odds)
 
@@ -177,7 +177,7 @@ def surprise(own: Record, z: float, total: float, peers: int) -> float:
 @kernel
 def correlation(own: Record) -> float:
     """Between the agent's score and a peer's on the same task."""
-    return min(max(expected(own, AGREEMENT, 0.0, 10.0), 0.0), 0.8)
+    return min(max(expected(own, AGREEMENT, 0.0, 15.0), 0.0), 0.8)
 
 
 @kernel

@@ -20,7 +20,7 @@ CHANNEL_FIELDS = {
 HOUR, DAY = 3600.0, 86_400.0
 WEEK, MONTH = 7 * DAY, 30 * DAY
 # Traffic drifts, and the longer a run must last with no alarm, the more drift it has to bear.
-MARGIN_PER_STRICTNESS = 0.08
+MARGIN_PER_STRICTNESS = 0.07
 REFRESH_EVERY = 16
 
 
@@ -56,4 +56,4 @@ def _overshoot(own: Record) -> float:
     rate = expected(own, LOW, own["peers_low"], own["peers_low_weight"])
     if own["counts"][BROKEN] > 0:
         rate += expected(own, BROKEN, own["peers_broken"], own["peers_broken_weight"])
-    return max(min(max(1.52 - 1.5 * rate, 0.9), 1.4), min(0.02 / rate, 2.0))
+    return max(min(max(1.47 - 1.3 * rate, 0.9), 1.37), min(0.015 / rate, 2.0))

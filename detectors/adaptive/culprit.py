@@ -28,7 +28,7 @@ GROUP_FIELDS = {
 
 QUORUM = 3
 # Odds that a peer has dropped too: enough to wait for the next score, and enough for an alert.
-SHAKEN, DROPPED = 4.5, 150.0
+SHAKEN, DROPPED = 5.0, 150.0
 # A peer that has been silent for this many of the agent's own scores is not counted.
 ABSENT_AFTER = 30
 PROVIDER_ODDS, MAX_STANDBY_ODDS, MAX_TRIALS = 200.0, 20_000.0, 120
@@ -170,6 +170,6 @@ def _count(group: Group, score: Record, by_rules: bool, odds: float) -> tuple[in
             peers += 1
             shaken = max(peer["shaken_by_lows"], peer["shaken_by_slide"])
             # Agents whose scores usually move together are often shaken together by chance.
-            needed = odds * (1 + 10 * bets.correlation(peer))
+            needed = odds * (1 + 15 * bets.correlation(peer))
             dropped += shaken >= needed and (peer["lean_to_rules"] > 0) == by_rules
     return dropped, peers

@@ -23,13 +23,14 @@ AGENT_FIELDS = {
     "setbacks": np.int64,
 }
 
-NEEDED = 2.0
+NEEDED = 1.5
 # A fault that has just been seen is seldom over, so the first probes must show more.
-NEEDED_AT_FIRST, FIRST_PROBES = 3.0, 12
+NEEDED_AT_FIRST, FIRST_PROBES = 2.75, 16
 NEEDED_PER_STRIKE, MAX_STRIKES = 0.6, 12
 FORGIVEN_AFTER = 100
-# Until the probes say more, a fault is taken to spoil this share of outputs, and never under that.
-USUAL_FAULT, FAULT_WEIGHT, MILDEST_FAULT = 0.3, 10.0, 0.25
+# A few bad scores overstate a fault, so its share of spoiled outputs is drawn towards a prior.
+FAULT_PRIOR, FAULT_WEIGHT = 0.25, 10.0
+MILDEST_FAULT = 0.28
 SLIDE = 1.0
 
 
@@ -105,7 +106,7 @@ def bad_rates(own: Record, memory: Record) -> tuple[float, float]:
     healthy = accepted(own, LOW, baseline.LOW_RATE, baseline.LOW_WEIGHT)
     healthy += (1 - healthy) * accepted(own, BROKEN, baseline.BROKEN_RATE, baseline.BROKEN_WEIGHT)
     healthy = min(healthy, 0.9)
-    usual = healthy + (1 - healthy) * USUAL_FAULT
+    usual = healthy + (1 - healthy) * FAULT_PRIOR
     sick = (memory["sick_bad"] + FAULT_WEIGHT * usual) / (memory["sick_scores"] + FAULT_WEIGHT)
     return healthy, min(max(sick, healthy + (1 - healthy) * MILDEST_FAULT), 0.98)
 

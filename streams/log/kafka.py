@@ -177,9 +177,14 @@ class KafkaLog:
 
     def _offsets(self, partitions: list[Partition], question: Any) -> Positions:
         addresses = self._addresses(partitions)
-        answers: dict[TopicPartition, int] = (
-            self.ask(question(list(addresses))) if addresses else {}
-        )
+        client = self._lookout._client
+
+        async def asking() -> dict[TopicPartition, int]:
+            # Left to itself, aiokafka learns of one topic at a time, with a pause after each.
+            await asyncio.gather(*(client.add_topic(address.topic) for address in addresses))
+            return await question(list(addresses))
+
+        answers = self.ask(asking()) if addresses else {}
         return {partition: answers[address] for address, partition in addresses.items()}
 
     def _addresses(self, partitions: list[Partition]) -> dict[TopicPartition, Partition]:

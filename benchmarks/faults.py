@@ -14,6 +14,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,13 +23,14 @@ import faults_audit as audit
 import psutil
 import rig
 
-from sickbay.streams.errors import BadInput
+from sickbay.streams.errors import BadInput, LogUnavailable
 from sickbay.streams.events.health import Review
 from sickbay.streams.log import Log
 from sickbay.streams.log.scan import scan
 from sickbay.streams.topics import REVIEWS, Message, message
 
 AGENTS = 120
+GROUPS = rig.group_names(AGENTS)
 SESSION_SECONDS = 2
 YEAR = 365 * 86_400
 
@@ -101,9 +103,14 @@ class Faults:
 
     def freeze_worker(self) -> None:
         """It wakes after the other has taken its partitions and saved newer state."""
+        self._until(lambda: rig.members(self._log) == 2)
         worker = self._pick("worker")
         worker.send_signal(signal.SIGSTOP)
-        time.sleep(SESSION_SECONDS + 2)
+        ends = self._log.ends([REVIEWS])
+        self._until(lambda: rig.members(self._log) == 1)
+        self._until(
+            lambda: all(at >= ends[p] for p, at in self._log.progress("health", REVIEWS).items())
+        )
         worker.send_signal(signal.SIGCONT)
 
     def full_disk(self) -> None:
@@ -149,8 +156,19 @@ class Faults:
         with suppress(BadInput):
             self._log.append([Message(REVIEWS, group.encode(), os.urandom(17 * 2**20))])
 
+    def _until(self, condition: Callable[[], bool]) -> None:
+        def holds() -> bool:
+            self._cast.fill()
+            time.sleep(0.05)
+            try:
+                return condition()
+            except LogUnavailable:  # A broker that has just started has no coordinator yet.
+                return False
+
+        rig.until(holds, 120)
+
     def _group(self) -> str:
-        return self._chance.choice(rig.group_names(AGENTS))
+        return self._chance.choice(GROUPS)
 
     def _pick(self, *roles: str) -> subprocess.Popen:
         return self._chance.choice(self._cast.playing(*roles))
@@ -164,13 +182,13 @@ class Faults:
 KINDS = [name for name in vars(Faults) if not name.startswith("_")]
 
 
-def run(broker: rig.Broker, log: Log, cast: Cast, options: argparse.Namespace) -> list[str]:
-    chance, groups = random.Random(options.seed), rig.group_names(AGENTS)
+def inject(broker: rig.Broker, log: Log, cast: Cast, options: argparse.Namespace) -> None:
+    chance = random.Random(options.seed)
     faults = Faults(broker, log, cast, chance)
     plan = (options.only * options.faults)[: options.faults]
     chance.shuffle(plan)
     cast.fill()
-    rig.decided(log, groups)
+    rig.decided(log, GROUPS)
     for number, kind in enumerate(plan, 1):
         # Faults are spread over the events, so each waits for its share of them.
         share = options.events * number // len(plan)
@@ -185,15 +203,17 @@ def run(broker: rig.Broker, log: Log, cast: Cast, options: argparse.Namespace) -
         agent.wait()
     cast.places = {place: p for place, p in cast.places.items() if not place.startswith("agent")}
     cast.fill()
-    rig.decided(log, groups)
-    expected = audit.offline_fold(log)
-    if not options.without_repeat_checks:
-        with suppress(AssertionError):
-            rig.until(lambda: not any(audit.check_routes(expected)), 40)
-    else:
-        # The store must be filled by the blinded materialiser, not by this process.
-        rig.until(lambda: not rig.store_lag())
+    rig.decided(log, GROUPS)
     print(f"{sum(cast.acknowledged.values()):,} acknowledged events; faults: {dict(Counter(plan))}")
+
+
+def inspect(log: Log, cast: Cast, blind: bool) -> list[str]:
+    expected = audit.offline_fold(log)
+    if not blind:
+        with suppress(AssertionError):  # A stale route is mended within seconds.
+            rig.until(lambda: not any(audit.check_routes(expected)), 40)
+    # The store must be filled by the mistreated materialiser, not by this process.
+    rig.until(lambda: cast.fill() or not rig.store_lag(), 120)
     errors = cast.errors.read_text()
     return [
         *audit.check_messages(log, expected),
@@ -203,24 +223,34 @@ def run(broker: rig.Broker, log: Log, cast: Cast, options: argparse.Namespace) -
     ]
 
 
-def main() -> None:
+def run(broker: rig.Broker, options: argparse.Namespace) -> list[str]:
+    """Returns what went wrong."""
+    quick = {"KAFKA__SESSION_SECONDS": str(SESSION_SECONDS), "KAFKA__CHECKPOINT_SECONDS": "1"}
+    with tempfile.TemporaryDirectory() as folder, rig.empty_log(broker.url, **quick) as log:
+        cast = Cast(options.rate, options.without_repeat_checks, Path(folder))
+        try:
+            inject(broker, log, cast, options)
+            return inspect(log, cast, options.without_repeat_checks)
+        finally:
+            cast.kill_all()
+
+
+def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=204)
     parser.add_argument("--events", type=int, default=1_000_000, help="at least this many")
-    parser.add_argument("--rate", type=int, default=3000, help="events a second")
+    parser.add_argument("--rate", type=int, default=2000, help="events a second")
     parser.add_argument("--pause", type=float, default=1, help="most seconds added between faults")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument("--without-repeat-checks", action="store_true", help="the suite must fail")
-    options = parser.parse_args()
-    quick = {"KAFKA__SESSION_SECONDS": str(SESSION_SECONDS), "KAFKA__CHECKPOINT_SECONDS": "1"}
+    return parser
+
+
+def main() -> None:
+    options = parser().parse_args()
     with tempfile.TemporaryDirectory() as folder, rig.Broker(folder) as broker:
-        cast = Cast(options.rate, options.without_repeat_checks, Path(folder))
-        with rig.empty_log(broker.url, **quick) as log:
-            try:
-                findings = run(broker, log, cast, options)
-            finally:
-                cast.kill_all()
+        findings = run(broker, options)
     print(*findings or ["Nothing lost, nothing twice, and the same decisions."], sep="\n")
     sys.exit(bool(findings))
 

@@ -65,7 +65,7 @@ def replay_result(
         name: value for name, value in given if value and name in HealthSettings.model_fields
     }
     selection = Selection(group, agent or None, period_of(since=since).since)
-    with _one_at_a_time, page.bay.store.snapshot(fresh=not page.bay.watch.trouble) as db:
+    with _one_at_a_time, page.bay.store.snapshot(fresh=False) as db:
         result = replay(db, changes, selection, timelines=3, settings=page.bay.settings)
     return page.render(
         "replayed.html",

@@ -29,11 +29,12 @@ class Waiting(NamedTuple):
 
 
 @router.get("/inbox")
-def inbox(page: Page, skip: Annotated[int, Query(ge=0)] = 0) -> Response:
+def inbox(page: Page, skip: Annotated[int, Query(ge=0)] = 0, first: str = "") -> Response:
+    """`first` is the case that an alert has linked to."""
     desk = page.bay.desk
     cases, samples = desk.cases(), desk.samples()
     waiting = [case for case in cases if case.needs_person]
-    waiting.sort(key=lambda case: case.deadline or math.inf)
+    waiting.sort(key=lambda case: (case.id != first, case.deadline or math.inf))
     return page.render(
         "inbox.html",
         waiting=[_with_action(desk, case, page.person) for case in waiting[skip : skip + CASES]],
@@ -41,6 +42,7 @@ def inbox(page: Page, skip: Annotated[int, Query(ge=0)] = 0) -> Response:
         skip=skip,
         step=CASES,
         quorum=QUORUM,
+        over=next((case for case in cases if case.id == first and not case.needs_person), None),
         samples=samples[:_SAMPLES],
         sample_count=len(samples),
         settled=[case for case in reversed(cases) if not case.needs_person][:_SETTLED],

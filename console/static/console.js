@@ -32,6 +32,15 @@ async function signOut() {
   location.reload();
 }
 
+// An alert links to its case, which may be on a later page or already decided.
+function findLinkedCase() {
+  const id = decodeURIComponent(location.hash.match(/^#case\/(.+)/)?.[1] ?? "");
+  if (id && !location.search && !document.getElementById(`case/${id}`)) {
+    location.replace(`?${new URLSearchParams({ first: id })}${location.hash}`);
+  }
+}
+
+if (find("#inbox")) findLinkedCase();
 if (find("#signin")) offerSignIn(find("#signin"));
 if (find("#knobs")) offerReplay(find("#knobs"));
 if (find("#pulse")) {

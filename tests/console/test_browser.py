@@ -90,6 +90,19 @@ def test_two_people_approve_a_payment_on_their_phones(console, bay, visit):
     until(lambda: not paid)
 
 
+def test_an_alert_links_to_its_case_on_any_page_and_after_it_is_decided(console, bay, visit):
+    refund = bay.tool("refund", impact="high")(lambda order: None)
+    work = bay.workflow(lambda order: refund(order))
+    *_, last = [suspend(bay, f"{bay.group}-{order}", work, order) for order in range(21)]
+    [alert] = until(lambda: bay.alerts(run=f"{bay.group}-20"))
+
+    page = visit(link(alert, console.address))
+    expect(page.locator(f"{last}:target")).to_be_in_viewport()
+    for case in console.get("/api/cases"):
+        console.post(f"/api/cases/{case['request']['case_id']}/reject")
+    expect(page.locator("#over")).to_contain_text("It is denied")
+
+
 def test_a_handover_is_answered_and_the_run_goes_on(bay, visit):
     answers = []
     answer = bay.role("answer", rules=[bool])(lambda: "")
@@ -104,7 +117,7 @@ def test_a_handover_is_answered_and_the_run_goes_on(bay, visit):
 
 def test_a_replay_setting_is_changed_redrawn_and_put_live(console, group, visit):
     console.score(group, "answer", [*HEALTHY, 0.8, *HEALTHY])
-    console.route(group, "answer")
+    console.page(f"/?group={group}", "of its last 40 scores")
     page = visit(f"/replay?group={group}")
     expect(page.locator("#verdict")).to_be_visible()
     page.get_by_label("Detector").select_option("window")

@@ -95,7 +95,7 @@ def test_a_senders_wrong_clock_breaks_no_page(console, group, time):
 def test_an_agent_with_only_abstentions_has_its_pages(console, group):
     console.score(group, "a", [None], judged="abstained")
     console.score(group, "b", [None], judged="skipped", rules=1)
-    console.route(group, "b")
+    console.page(f"/?group={group}", "Its one score")
     for path in (
         f"/?group={group}",
         f"/agents/{group}/b?signal=x",

@@ -115,9 +115,10 @@ def _verdict(group: Group, score: Record, agent: Record, own: Record, value: flo
         agent["cause"] = PROVIDER
         return ISOLATED
     if own["evidence"] >= own["limit"]:
-        if not culprit.has_company(group, score):
+        if culprit.has_company(group, score):
+            bets.cap(own)
+        elif own["watched"] or not culprit.may_be_the_first(group, score, own):
             return ISOLATED
-        bets.cap(own)
     # Leaving WATCH takes less evidence than entering it, so that the state does not flicker.
     watched = suspected or (own["watched"] and own["evidence"] >= own["watch"] / 3)
     memory = group.memory[score["seat"]]

@@ -106,6 +106,17 @@ def has_company(group: Group, score: Record) -> bool:
 
 
 @kernel
+def may_be_the_first(group: Group, score: Record, own: Record) -> bool:
+    """One leap past the limit waits for one more score, since the peers' may be about to follow.
+
+    A broken rule is seldom anyone else's fault, so it waits only if a peer has just broken one too.
+    """
+    by_rules = own["lean_to_rules"] > 0
+    shaken, peers = _count(group, score, by_rules, SHAKEN)
+    return not score["standby"] and peers >= QUORUM and (shaken > 1 or not by_rules)
+
+
+@kernel
 def provider_is_at_fault(group: Group, score: Record, own: Record, value: float) -> bool:
     """Once most primaries have dropped and standbys do well, one bad output is enough."""
     drop, agent = group.group_memory[0], group.agents[score["seat"]]

@@ -139,7 +139,8 @@ def test_busy_traffic_raises_the_limit_to_one_false_isolation_a_month():
     team = Team()
     team.work(4000, a=each_second)
     (route,) = isolations(team.work(10, a=BAD))
-    assert route.limit == pytest.approx(30 * 86_400, rel=0.3)
+    # Evidence against so clean a record passes its limit in a leap, so half the limit is enough.
+    assert route.limit == pytest.approx(30 * 86_400 / 2, rel=0.01)
 
 
 def test_a_slow_decline_is_not_learned_as_normal():
@@ -157,7 +158,7 @@ def test_a_drop_is_measured_from_a_level_that_has_improved():
 
 
 @pytest.mark.parametrize(
-    ("fields", "within"), [({"score": 0.5, "rules": 0.0}, 4), ({"score": 0.0}, 60)]
+    ("fields", "within"), [({"score": 0.5, "rules": 0.0}, 6), ({"score": 0.0}, 70)]
 )
 def test_an_agent_that_is_broken_from_its_first_output_is_isolated_for_good(fields, within):
     team = Team()
@@ -262,6 +263,15 @@ def test_a_shared_drop_fails_over_only_if_standbys_do_well(standbys_pass):
     routes = team.work(25, **everyone(judged(0.4)), **standbys)
     assert isolated(routes) == (set("abcdef") if standbys_pass == 1 else set())
     assert {route.cause for route in isolations(routes)} <= {"provider"}
+
+
+def test_one_input_that_trips_everyones_rules_isolates_at_most_the_first_to_see_it():
+    team = Team()
+    team.work(300, **everyone(judged(1)))
+    routes = team.work(1, **everyone(given(BAD, rules=0.0)))
+    routes += team.work(60, **everyone(judged(1)))
+    assert isolated(routes) <= {"a"}
+    assert all(team.route(agent).serving for agent in "abcdef")
 
 
 def test_an_agent_that_breaks_rules_is_isolated_even_under_a_harsh_judge():

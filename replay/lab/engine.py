@@ -11,7 +11,9 @@ from functools import cache, partial
 
 import pyarrow as pa
 
+from ...detectors import compiler
 from ...streams.errors import BadInput
+from ...streams.health.admission import ADMIT
 from ...streams.health.catalog import catalog
 from ...streams.health.scores import NO_SCORES, Scores, by_group
 from ...streams.settings import Settings
@@ -85,6 +87,10 @@ class _Pass:
         grouped = ((table, list(by_group(table))) for table in chunks(batches, job.selection.group))
         with closing(one_ahead(grouped)) as ahead, ThreadPoolExecutor(_CORES) as threads:
             for table, groups in ahead:
+                if len(table) >= compiler.WORTH_COMPILING:
+                    # The loops meet it a group at a time, and would interpret the first groups.
+                    for loop in (ADMIT, *(each.loop for each in self._catalog.values())):
+                        loop.insist()
                 clock = clock or Clock.choose(table, units)
                 self._read(groups, Places(table, clock, done, not job.history.is_log), threads)
                 done += len(table)

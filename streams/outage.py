@@ -18,12 +18,13 @@ class Outage:
         """How long to wait before the next try."""
 
     def failed(self, error: Exception) -> None:
-        if self.error:
+        # Noted before it is logged, which lets another thread in.
+        known, self.error = self.error, error
+        if known:
             self.pause = min(2 * self.pause, _LONGEST_PAUSE)
         else:
             trace = None if isinstance(error, SickbayError) else error
             logger.warning("sickbay: %s. %s.", error, self._consequence, exc_info=trace)
-        self.error = error
 
     def over(self) -> None:
         if self.error:

@@ -20,7 +20,8 @@ MAX_WAITING_BYTES = 64 << 20
 
 _EVENT_BYTES = 1500  # what a model takes in memory, roughly
 _BATCH_BYTES = 4 << 20
-_LINGER = 0.003
+# Each write costs this process, the broker and a worker milliseconds of CPU, whatever its size.
+_LINGER = 0.01
 
 
 class Outbox:

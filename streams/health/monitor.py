@@ -76,7 +76,10 @@ class Monitor:
             decisions = np.empty(min(len(scores), _DECISIONS_AT_ONCE), AGENT)
             row, made = decide(scores.records, row, decisions, tuple(self.group))
             parts.append(decisions[:made])
-        return parts[0] if len(parts) == 1 else np.concatenate(parts, dtype=AGENT)
+        if len(parts) == 1:
+            return parts[0]
+        # np.concatenate would copy field by field, which costs more than deciding.
+        return np.frombuffer(bytearray().join(part.data for part in parts), AGENT)
 
     def override(self, agent: str, action: Action) -> Records:
         if agent not in self.agents and (reason := self._open_channel(agent, "score")):

@@ -51,7 +51,7 @@ def demo(
     scenario: Annotated[str, typer.Option(description=SCENARIO_HELP)] = "D1",
     provider: ProviderOption = Provider.SIMULATED,
     tasks: Annotated[int, typer.Option(ge=1, le=1000, description="How many incidents.")] = 100,
-    seed: Annotated[int, typer.Option(description="Picks the incidents and the faults.")] = 1,
+    seed: Annotated[int, typer.Option(description="Picks the incidents and the faults.")] = 5,
     serve: Annotated[
         bool, typer.Option("--serve", description="Then serve the console, with live traffic.")
     ] = False,

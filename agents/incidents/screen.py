@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ...replay.lab.report import Figure
+from ...replay.lab.report.text import counted
 from ...streams.events.health import Route, State
 from .demo import Demo
 from .injector import task_of
@@ -55,9 +56,19 @@ class Screen:
     def conclude(self, figures: Sequence[Figure], report: Path) -> None:
         demo, say = self._demo, self._console.print
         agent = demo.scenario.watched
-        path: list[State] = ["NORMAL", *(c.state for c in demo.changes if c.agent == agent)]
+        path: list[State] = ["NORMAL"]
+        setbacks = 0
+        for change in (each for each in demo.changes if each.agent == agent):
+            if (change.previous, change.state) == ("PROBING", "ISOLATED"):
+                path.pop()
+                setbacks += 1
+            else:
+                path.append(change.state)
         states = (Text(state, _LOOKS[state][1]) for state in path)
-        say(Text.assemble("\n", (f"{agent} went ", "bold"), Text(" → ").join(states), "\n"))
+        say(Text.assemble("\n", (f"{agent} went ", "bold"), Text(" → ").join(states)))
+        if setbacks:
+            say(f"On the way, {counted(setbacks, 'failed probe')} sent it back to ISOLATED.")
+        say()
         grid = Table.grid(padding=(0, 2))
         for figure in figures:
             value = Text(str(figure.value), "bold", justify="right")

@@ -63,7 +63,7 @@ def test_tasks_run_end_to_end_on_real_ollama(ollama, monkeypatch):
         answered = "FROM model_calls WHERE NOT simulated AND error IS NULL AND output_tokens > 0"
         agents = db.sql(f"SELECT DISTINCT agent[:2] {answered} AND purpose = 'agent'").fetchall()
         assert len(agents) == 6
-        assert db.sql(f"SELECT 1 {answered} AND purpose = 'judge'").fetchone()
+        assert db.sql(f"SELECT 1 {answered} AND purpose = 'judge'").fetchall()
 
 
 def test_with_no_model_server_the_demo_says_how_to_start_one(monkeypatch):

@@ -1,8 +1,10 @@
-"""The examples in the pages on SQL and score files are run as they stand."""
+"""The examples in the pages on SQL, replay and score files are run as they stand."""
 
 import re
+import shlex
 from pathlib import Path
 
+from support import histories
 from support.store import rows, sickbay
 
 from sickbay.replay import connect
@@ -16,12 +18,16 @@ def examples(page, language):
     return found
 
 
-def test_every_useful_query_finds_rows_in_the_demos_log():
+def test_the_queries_and_the_replays_work_on_the_demos_log():
     assert sickbay("demo").returncode == 0
     with connect() as db:
         # By the demo's end every agent is back in service.
         for query in examples("sql.md", "sql"):
             assert db.sql(query.replace("'ISOLATED', 'PROBING'", "'NORMAL'")).fetchall(), query
+    for code in examples("replay.md", "python"):
+        exec(code, {})
+    for line in "".join(examples("replay.md", "sh")).splitlines():
+        assert histories.sickbay(*shlex.split(line, comments=True)[1:]), line
 
 
 def test_the_page_lists_every_view():

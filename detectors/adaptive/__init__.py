@@ -143,7 +143,7 @@ def _advise(group: Group, score: Record, agent: Record, own: Record, value: floa
     if not group.channels[score["channel"]]["is_review"]:
         return
     memory["judged"] += not np.isnan(value)
-    settled = memory["judged"] >= SETTLES_AFTER and not group.group_memory[0]["troubled"]
+    settled = memory["judged"] >= SETTLES_AFTER and not culprit.wants_full_review(group)
     trial = own["watched"] and culprit.wants_trials(group, score)
     threshold = agent["threshold"]
     if not np.isnan(value):

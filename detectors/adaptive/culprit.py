@@ -17,7 +17,7 @@ GROUP_FIELDS = {
     "failed_judge": np.int64,  # its seat plus one
     "primaries": np.int64,
     "suspects": np.int64,  # primaries that are watched or isolated
-    "troubled": bool,  # they are so many that no output is left unjudged
+    "troubled": bool,  # they are so many that standbys are compared with them
     "example": np.int64,  # the channel of a suspect, which standbys are measured against
     "shared": bool,
     "signal": np.int64,
@@ -70,7 +70,6 @@ def attend(group: Group, score: Record, own: Record, value: float) -> None:
 
 @kernel
 def count_suspects(group: Group) -> None:
-    """Peers whose outputs are only sampled would show too late that they have dropped as well."""
     drop, suspects, primaries = group.group_memory[0], 0, 0
     for seat in range(len(group.agents)):
         agent, memory = group.agents[seat], group.memory[seat]
@@ -83,6 +82,13 @@ def count_suspects(group: Group) -> None:
     drop["troubled"] = suspects >= 2 and 4 * suspects >= primaries
     if not drop["troubled"]:
         drop["standby_odds"] = 1.0
+
+
+@kernel
+def wants_full_review(group: Group) -> bool:
+    """Peers whose outputs are only sampled would show too late that they have dropped as well."""
+    drop = group.group_memory[0]
+    return drop["troubled"] and drop["suspects"] >= QUORUM
 
 
 @kernel

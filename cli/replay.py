@@ -75,13 +75,14 @@ def replay(
             selection,
             incidents=incidents,
             timelines=_TIMELINES if report else 0,
+            reasons=decisions is not None,
             options=score_options,
             progress=advance,
         )
     if decisions:
         decisions.parent.mkdir(parents=True, exist_ok=True)
         with decisions.open("w", encoding="utf-8", newline="") as file:
-            write_csv(file, result.decisions.columns, result.decisions.iter_rows())
+            write_csv(file, result.announcements.columns, result.announcements.iter_rows())
     _present(partial(replay_report, result), result.alarms, format, report, decisions)
 
 
@@ -99,7 +100,7 @@ def sweep(
             "--set",
             "--grid",
             metavar="NAME=VALUES",
-            description="Values to try: 5,10,20 or 2..6 or 0.5..0.9:0.1. By default the usual ones.",
+            description="Values to try: 5,10,20 or 2..6 or 0.5..0.9:0.1. By default, usual ones.",
         ),
     ] = None,
     group: given.Group = None,

@@ -14,7 +14,7 @@ Source = Annotated[
     str | None,
     typer.Argument(
         metavar="[SCORES]",
-        description="A score file, `log`, `imported` or kafka://host:port[/topic]. By default the log.",
+        description="A score file, `log`, `imported` or kafka://host:port[/topic]. Else the log.",
         show_default=False,
     ),
 ]

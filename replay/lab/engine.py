@@ -26,7 +26,7 @@ from .incidents import Fault
 from .intake import Intake, OutOfOrder, Piece
 from .places import Places
 from .sample import Sample
-from .variant import Variant, real_moves
+from .variant import Detail, Variant, real_moves
 
 Progress = Callable[[int, int | None], None]
 """Is told how many scores have been read, and of how many if that is known."""
@@ -41,8 +41,7 @@ class Job:
     variants: Sequence[Changes]
     selection: Selection
     faults: Sequence[Fault] = ()
-    detailed: bool = False
-    """Keep every change of state, and the reasons."""
+    detail: Detail = Detail.TURNS
     sampled: bool = False
     progress: Progress | None = None
 
@@ -71,7 +70,7 @@ class _Pass:
         self._local_settings = cache(job.settings.group_health)
         self._intakes: dict[str, Intake] = {}
         self._variants = [
-            Variant(number, changes, self._catalog, job.detailed)
+            Variant(number, changes, self._catalog, job.detail)
             for number, changes in enumerate(job.variants)
         ]
         self._faults: dict[str | None, list[Fault]] = defaultdict(list)

@@ -20,7 +20,7 @@ from .report import Timeline
 from .sources import Source, open_history
 from .support import count_unobserved
 from .timelines import timelines as draw
-from .variant import REAL
+from .variant import REAL, Detail
 
 _WEEK = 7 * 86_400
 _SHORTEST_FOR_A_RATE = 3600
@@ -46,6 +46,16 @@ class Replay:
     def decisions(self) -> DuckDBPyRelation:
         """Every change of state, in order. Isolations and restores come with their reason."""
         return self.db.sql("FROM decisions(0)")
+
+    @property
+    def announcements(self) -> DuckDBPyRelation:
+        """The decisions and, among them, the shared drops, which may leave a state as it was."""
+        return self.db.sql("FROM announcements(0)")
+
+    @property
+    def shared_drops(self) -> DuckDBPyRelation:
+        """The alerts that name the judge, or whatever else the agents share, and isolate nobody."""
+        return self.announcements.filter("cause IN ('judge', 'shared_drop')")
 
     @property
     def real_decisions(self) -> DuckDBPyRelation:
@@ -92,6 +102,7 @@ def replay(
     *,
     incidents: Sequence[Fault] | Path | str | None = None,
     timelines: int = 0,
+    reasons: bool = False,
     options: ScoreOptions | None = None,
     settings: Settings | None = None,
     progress: Progress | None = None,
@@ -99,13 +110,14 @@ def replay(
     """With no `changes`, a log gives exactly the decisions that it led to.
 
     It is graded against `incidents`, or else those marked in the log, and draws the `timelines` of
-    up to that many agents.
+    up to that many agents. With `reasons`, all its decisions are explained, not only the alerts.
     """
     settings, changes = settings or load_settings(), changes or {}
     selection = selection or Selection()
     with open_history(source, settings, selection.group, options, progress) as history:
         faults = history.incidents if incidents is None else given_incidents(incidents, options)
-        job = Job(history, settings, [changes], selection, faults, True, timelines > 0, progress)
+        detail = Detail.REASONS if reasons else Detail.CHANGES
+        job = Job(history, settings, [changes], selection, faults, detail, timelines > 0, progress)
         results = run(job)
         if history.store and changes:
             count_unobserved(results.db, history.store)

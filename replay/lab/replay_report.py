@@ -67,6 +67,8 @@ def _figures(replay: Replay) -> Iterator[Figure]:
         return Figure(label, shown(getattr(grade, name)), really)
 
     yield figure("Alarms", "isolations")
+    if drops := len(replay.shared_drops):
+        yield Figure("Shared drops", drops, "alerts about the judge or the input")
     if replay.alarms_a_week is not None:
         span = show(clock.length(replay.totals.span))
         yield Figure("Alarms a week", replay.alarms_a_week, f"over {span}")
@@ -106,6 +108,7 @@ def _sections(replay: Replay, most_rows: int) -> Iterator[Section]:
         "In an incident": lambda row: row["in_incident"] if replay.grade.incidents else None,
         "Why": lambda row: row["reason"].rpartition(": ")[2],
     }
+    drops: Cells = {name: alarms[name] for name in ("Group", "Time", "Task", "Why")}
     agents: Cells = {
         **names,
         "Scores": lambda row: row["scores"],
@@ -118,6 +121,7 @@ def _sections(replay: Replay, most_rows: int) -> Iterator[Section]:
     for title, relation, columns in (
         ("Incidents", replay.incidents, incidents),
         ("Alarms", replay.alarms, alarms),
+        ("Shared drops", replay.shared_drops, drops),
         ("Agents", replay.agents, agents),
     ):
         if section := table_section(title, relation, columns, most_rows):

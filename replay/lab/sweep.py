@@ -31,6 +31,7 @@ from .report import Timeline
 from .sources import Source, open_history
 from .support import count_unobserved
 from .timelines import timelines as draw
+from .variant import Detail
 
 _MONTH = 30 * 86_400
 
@@ -120,7 +121,7 @@ def sweep(
             count_unobserved(results.db, history.store, trials.index(best))
         drawn: list[Timeline] = []
         if timelines and best:
-            closer = replace(job, variants=[best.changes], detailed=True, sampled=True)
+            closer = replace(job, variants=[best.changes], detail=Detail.CHANGES, sampled=True)
             drawn = draw(run(closer), history.store, timelines)
     _tabulate(results, history.name, trials, best)
     caveats = [*results.caveats]

@@ -1,12 +1,13 @@
 """Decides admitted scores under one choice of settings, with the live monitor's own code."""
 
 from collections.abc import Mapping, Sequence
+from enum import IntEnum
 
 import numpy as np
 import pyarrow as pa
 
 from ...detectors.machine import Detector
-from ...detectors.records import AGENT, ISOLATED, Records
+from ...detectors.records import AGENT, CAUSES, ISOLATED, JUDGE, SHARED_DROP, Records
 from ...streams.events.health import Override, SettingsInForce
 from ...streams.health.announce import reason
 from ...streams.health.monitor import Monitor
@@ -21,13 +22,21 @@ REAL = -1
 """The number of the variant that really happened."""
 
 
+class Detail(IntEnum):
+    TURNS = 0
+    """Only isolations and restores are kept, and none is explained."""
+    CHANGES = 1
+    """Every decision is kept. Those that raise an alert are explained."""
+    REASONS = 2
+    """Every change of state is explained too, which can double a replay's time."""
+
+
 class Variant:
     def __init__(
-        self, number: int, changes: Changes, catalog: Mapping[str, Detector], detailed: bool
+        self, number: int, changes: Changes, catalog: Mapping[str, Detector], detail: Detail
     ) -> None:
-        """Unless it is `detailed`, it keeps only isolations and restores, and explains none."""
         self._number, self._changes, self._catalog = number, changes, catalog
-        self._detailed = detailed
+        self._detail = detail
         self._settings: dict[str, GroupHealth] = {}
         self._monitors: dict[Intake, Monitor] = {}
 
@@ -52,16 +61,15 @@ class Variant:
                 assert isinstance(item.event, SettingsInForce)
                 monitor.configure(self._changed(item.event.settings), self._catalog)
                 continue
-            if not self._detailed:
+            if not self._detail:
                 decisions = decisions.compress(_turns(decisions))
             if len(decisions):
                 made.append(decisions.tobytes())
                 rows.append(piece_rows[decisions["row"]])
                 keys.append(intake.first_key)
-                if self._detailed:
-                    reasons += (
-                        reason(monitor, one, override) for one in decisions[_turns(decisions)]
-                    )
+                if self._detail:
+                    explained = decisions[self._to_explain(decisions)]
+                    reasons += (reason(monitor, one, override) for one in explained)
         return self._moves(np.frombuffer(b"".join(made), AGENT), rows, keys, reasons, places)
 
     def _moves(
@@ -78,15 +86,22 @@ class Variant:
         key = np.repeat(keys, [len(own) for own in rows]) + decisions["seat"]
         columns: Columns = {"variant": np.full(len(key), self._number), "key": key}
         columns |= {name: decisions[name] for name in ("previous", "state")}
-        if self._detailed:
+        if self._detail:
             columns |= {
                 name: decisions[name] for name in ("channel", "evidence", "limit", "threshold")
             }
-            turns = _turns(decisions)
-            explained = pa.array(turns.cumsum() - 1, pa.int64(), mask=~turns)
+            columns["cause"] = pa.array(CAUSES).take(decisions["cause"].copy())
+            wanted = self._to_explain(decisions)
+            explained = pa.array(wanted.cumsum() - 1, pa.int64(), mask=~wanted)
             columns["reason"] = pa.array(reasons, pa.string()).take(explained)
             columns |= places.label(causes)
         return columns | places.locate(causes)
+
+    def _to_explain(self, decisions: Records) -> Records:
+        shared = (decisions["cause"] == JUDGE) | (decisions["cause"] == SHARED_DROP)
+        if self._detail is Detail.REASONS:
+            return shared | (decisions["state"] != decisions["previous"])
+        return shared | _turns(decisions)
 
     def _monitor(self, intake: Intake) -> Monitor:
         if monitor := self._monitors.get(intake):

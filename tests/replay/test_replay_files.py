@@ -174,3 +174,19 @@ def test_sharing_the_groups_among_cores_changes_nothing(monkeypatch):
         found.append(replay(scores, WINDOW).decisions.fetchall())
     assert found[0]
     assert found[0] == found[1]
+
+
+def test_a_harsh_judge_is_named_and_every_decision_is_explained():
+    rows = [
+        ("g", agent, task, int(task <= 100 or (task + seat) % 3 > 0))
+        for task in range(1, 131)
+        for seat, agent in enumerate("abcdef")
+    ]
+    printed = sickbay("replay", score_file(HEADER, rows), "--decisions", "out.csv")
+    assert "No alarms" in printed
+    assert "dropped together, so the judge" in printed
+    with Path("out.csv").open() as file:
+        decisions = list(csv.DictReader(file))
+    assert [row["cause"] for row in decisions].count("judge") == 1
+    assert "WATCH" in {row["state"] for row in decisions}
+    assert all(row["reason"].startswith(row["agent"]) for row in decisions)

@@ -107,10 +107,13 @@ FROM variants LEFT JOIN alarms USING (variant) LEFT JOIN caught USING (variant),
 
 CREATE MACRO state_name(state) AS ['NORMAL', 'WATCH', 'ISOLATED', 'PROBING'][state + 1];
 
-CREATE MACRO decisions(of_variant) AS TABLE
+CREATE MACRO announcements(of_variant) AS TABLE
 SELECT
     "group", agent, task, state_name(state) AS state, state_name(previous) AS previous,
-    to_timestamp(seconds) AS time, "offset", evidence, "limit", reason
+    to_timestamp(seconds) AS time, "offset", evidence, "limit", cause, reason
 FROM moves JOIN agents USING (key), scope
-WHERE variant = of_variant AND state <> previous AND selected(place, since, until)
+WHERE variant = of_variant AND selected(place, since, until)
+    AND (state <> previous OR cause IN ('judge', 'shared_drop'))
 ORDER BY position, "offset";
+
+CREATE MACRO decisions(of_variant) AS TABLE FROM announcements(of_variant) WHERE state <> previous;

@@ -8,7 +8,8 @@ CREATE TABLE scope (since DOUBLE, until DOUBLE, tick DOUBLE, variants INTEGER);
 CREATE TABLE moves (
     variant INTEGER, key BIGINT, previous TINYINT, state TINYINT, by_operator BOOLEAN,
     position BIGINT, "offset" BIGINT, task VARCHAR, seconds DOUBLE, place DOUBLE,
-    channel INTEGER, evidence DOUBLE, "limit" DOUBLE, threshold DOUBLE, reason VARCHAR
+    channel INTEGER, evidence DOUBLE, "limit" DOUBLE, threshold DOUBLE, cause VARCHAR,
+    reason VARCHAR
 );
 
 -- The selected scores, added up. `first` and `last` are the places that the agent's group spans.

@@ -1,6 +1,5 @@
 """Streams a history once past any number of variants, and leaves the results in a database."""
 
-import operator
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -119,7 +118,7 @@ class _Pass:
         for piece in pieces:
             lanes[piece.intake.number % len(lanes)].append(piece)
         work = [partial(each.decide, lane, places) for each in self._variants for lane in lanes]
-        insert_parts(self._db, "moves", threads.map(operator.call, work))
+        insert_parts(self._db, "moves", threads.map(lambda decide: decide(), work))
 
     def _admit(self, groups: Sequence[tuple[str, Scores]], places: Places) -> Iterator[Piece]:
         job = self._job

@@ -25,11 +25,17 @@ class Parameters:
         self._signature = inspect.signature(primary)
         self.names = list(self._signature.parameters)
         self.hidden = {*hidden, *self.names[:1]} if _is_method(self._signature) else {*hidden}
+        kinds = {each.kind for each in self._signature.parameters.values()}
+        self._is_simple = kinds <= {inspect.Parameter.POSITIONAL_OR_KEYWORD}
         if unknown := set(hidden) - set(self.names):
             raise BadInput(f"{self._name} has no parameter {min(unknown)} to hide")
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Inputs":
         """Raises `TypeError` for the wrong arguments, before any agent can be blamed."""
+        if self._is_simple and len(args) == len(self.names) and not kwargs:
+            # The usual call, for which `Signature.bind` would be a tenth of a step's cost.
+            given: Any = dict(zip(self.names, args, strict=True))
+            return Inputs(inspect.BoundArguments(self._signature, given), self.hidden)
         try:
             return Inputs(self._signature.bind(*args, **kwargs), self.hidden)
         except TypeError as error:
@@ -74,7 +80,8 @@ class Inputs:
         self._bound = bound
         self._hidden = hidden
         with_defaults = inspect.BoundArguments(bound.signature, bound.arguments.copy())
-        with_defaults.apply_defaults()
+        if len(bound.arguments) < len(bound.signature.parameters):
+            with_defaults.apply_defaults()
         self.arguments: Mapping[str, Any] = with_defaults.arguments
         self.shown = {name: each for name, each in self.arguments.items() if name not in hidden}
         self.json = snapshot(self.shown)

@@ -74,7 +74,7 @@ class Reviewer:
         if not self.role.judge:
             return verdict
         if verdict.usable and self._may_skip_judge():
-            return replace(verdict, judged="skipped")
+            return Verdict(verdict.threshold, verdict.rules, judged="skipped")
         score, reason = await self.role.judge.opinion(self.inputs, self.output, self.caller)
         if self.role.judge.abstentions_in_a_row == _SILENT_AFTER:
             self._report_silence(self.role.judge.name)

@@ -47,6 +47,7 @@ PAGES = [
     "/replay?group=group-7",
 ]
 LOADED = "performance.getEntriesByType('navigation')[0].loadEventEnd"
+REPLAYED = "performance.getEntries().find((each) => each.name.includes('/result')).responseEnd"
 
 
 def run_of(number, groups, seconds, chance):
@@ -121,8 +122,8 @@ def time_pages(address, token):
                 loads.append(page.evaluate(LOADED))
                 if path.startswith("/replay"):
                     page.wait_for_selector("#verdict")
-                    results.append(page.evaluate("performance.now()"))
-            for name, times in ((path, loads), ("  until the replay is drawn", results)):
+                    results.append(page.evaluate(REPLAYED))
+            for name, times in ((path, loads), ("  until its result has come", results)):
                 if times:
                     print(f"{name:36} {statistics.median(times):9.0f} {max(times):9.0f}")
 

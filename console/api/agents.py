@@ -54,10 +54,6 @@ def post_scores(scores: Scores, bay: Bay, _: Sender) -> Accepted:
     for number, score in enumerate(scores):
         if (score.score, score.rules, score.judged) == (None, None, None):
             raise BadInput(f'body.{number} has no score; if the judge gave none, set "judged"')
-        if score.time and not 1970 < score.time.year < 3000:
-            raise BadInput(
-                f"body.{number}.time is in the year {score.time.year}; mend it or omit it"
-            )
         if objection := bay.off_scale(score):
             raise BadInput(f"body.{number}.score: {objection}")
     bay.publish(scores)

@@ -39,7 +39,7 @@ def test_a_retried_score_counts_once(console, group):
         ({"score": 0, "signal": "stars"}, "off the scale of 'stars', 1 to 5"),
         ({"scroe": 1}, "scroe"),
         ({}, "no score"),
-        ({"score": 1, "time": "0001-01-01T00:00:00Z"}, "the year 1"),
+        ({"score": 1, "time": "0001-01-01T00:00:00Z"}, "body.1.time"),
         ({"score": 1, "agent": ""}, "agent"),
     ],
 )

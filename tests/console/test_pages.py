@@ -83,7 +83,7 @@ def test_a_wrong_address_gives_a_page_with_the_cause(console, path, status, caus
     assert cause in words(answer.text)
 
 
-@pytest.mark.parametrize("time", ["1971-01-01T00:00:00+14:00", "2999-12-31T23:59:59-12:00"])
+@pytest.mark.parametrize("time", ["1900-01-02T00:00:00+14:00", "8999-12-30T23:59:59-12:00"])
 def test_a_senders_wrong_clock_breaks_no_page(console, group, time):
     console.score(group, "a", [1], task=group)
     console.score(group, "a", [0.25], task=group, time=time)

@@ -68,6 +68,10 @@ class Cast:
     def playing(self, *roles: str) -> list[subprocess.Popen]:
         return [process for place, process in self.places.items() if place.startswith(roles)]
 
+    def gave_up(self) -> int:
+        """How many ended by themselves, as one does that starts while the broker is down."""
+        return sum((process.poll() or 0) > 0 for process in self._started)
+
     def kill_all(self) -> None:
         for process in self._started:
             process.kill()
@@ -205,6 +209,8 @@ def inject(broker: rig.Broker, log: Log, cast: Cast, options: argparse.Namespace
     cast.fill()
     rig.decided(log, GROUPS)
     print(f"{sum(cast.acknowledged.values()):,} acknowledged events; faults: {dict(Counter(plan))}")
+    reasons = {line for line in cast.errors.read_text().splitlines() if line.startswith("sickbay:")}
+    print(f"{cast.gave_up()} processes ended by themselves", *reasons, sep="\n  ")
 
 
 def inspect(log: Log, cast: Cast, blind: bool) -> list[str]:

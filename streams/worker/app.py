@@ -52,13 +52,23 @@ async def _work(
     gc.freeze()
 
     started = asyncio.ensure_future(app.start())
+    refetching = asyncio.ensure_future(_refetch(shells))
     failure = None
     while not (failure or stop.is_set()):
         await asyncio.sleep(0.1)
-        failure = app.trouble() or (started.done() and started.exception())
+        errors = (task.exception() for task in (started, refetching) if task.done())
+        failure = app.trouble() or next(filter(None, errors), None)
+    refetching.cancel()
     with suppress(TimeoutError):
         await asyncio.wait_for(app.stop(), 2 * settings.kafka.timeout)
     if isinstance(failure, KafkaError):
         raise log.connection.explain(failure)
     if failure:
         raise failure
+
+
+async def _refetch(shells: Sequence[Shell]) -> None:
+    while True:
+        await asyncio.sleep(1)
+        for shell in shells:
+            await shell.refetch()

@@ -11,6 +11,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, cast
 
 import faust
@@ -50,7 +51,10 @@ class App(faust.App):
         self.commit_state = commit
         self.failure: Exception | None = None
         """Why the app must be stopped. Crashing it would leave no way to stop it cleanly."""
+        self.fetched: dict[TopicPartition, int] = {}
+        """Where each partition's latest fetch ended, whether or not Faust has handed it on."""
         self._channels: list[Any] = []
+        self._processing = 0
         self._took_a_fetch = asyncio.Event()
         super().__init__(
             kafka.prefix,
@@ -77,7 +81,11 @@ class App(faust.App):
                 async for event in stream.events():
                     self._took_a_fetch.set()
                     if not self.failure:
-                        await process(event.message.partition, event.value)
+                        self._processing += 1
+                        try:
+                            await process(event.message.partition, event.value)
+                        finally:
+                            self._processing -= 1
             except Exception as error:
                 self.failure = error  # Faust would restart the agent and carry on.
 
@@ -89,6 +97,10 @@ class App(faust.App):
         consumer = cast(Any, self.consumer)._thread._consumer
         refusal = getattr(consumer and consumer._coordinator, "_pending_exception", None)
         return self.failure or self.crash_reason or refusal
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.rebalancing or self._processing)
 
     async def keeping_up(self) -> None:
         """Returns once the agents have taken up every fetch."""
@@ -183,8 +195,24 @@ class _Consumer(stock.Consumer):
 
     async def _getmany(self, active_partitions: Any, timeout: float) -> Any:  # noqa: ASYNC109
         # Faust's own back pressure counts messages, and sleeps a second when all are held back.
-        await cast(App, self.app).keeping_up()
-        return await super()._getmany(active_partitions, min(timeout, 0.2))
+        app = cast(App, self.app)
+        await app.keeping_up()
+        async with self._fetching:
+            # A rebalance empties Faust's set. To aiokafka that means every partition, and Faust
+            # then drops what it gets.
+            wanted = set(active_partitions)
+            records: Any = await super()._getmany(wanted, min(timeout, 0.2)) if wanted else {}
+        app.fetched |= {TopicPartition(*at): own[-1].end for at, own in records.items()}
+        return records
+
+    async def seek_wait(self, partitions: Mapping[TP, int]) -> None:
+        # Or a fetch from before the rebalance could take, and drop, the start of a changelog.
+        async with self._fetching:
+            await super().seek_wait(partitions)
+
+    @cached_property
+    def _fetching(self) -> asyncio.Lock:
+        return asyncio.Lock()
 
     def _to_message(self, tp: TP, record: Any) -> ConsumerMessage:
         last = cast(Fetch, record).end - 1

@@ -39,6 +39,7 @@ class Shell:
         self._processor = processor
         self._changelog = changelog_of(processor)
         log.declare(self._changelog, like=processor.topic, config=_CHANGELOG)
+        self._behind_at: dict[int, int] = {}
         self._table = app.add_table(processor.name, self._name(self._changelog))
         app.add_agent(processor.name, self._name(processor.topic), self.process)
 
@@ -82,6 +83,16 @@ class Shell:
         for partition, sent in unsent.items():
             del shards[partition.number].unsent[: len(sent)]
         return positions
+
+    async def refetch(self) -> None:
+        """Asks again for a dropped fetch, which on a quiet topic no later one would reveal."""
+        before, self._behind_at = self._behind_at, {}
+        for number, shard in list(self._table.shards.items()):
+            address = self._log.address(Partition(self._processor.topic, number))
+            if shard.position < self._app.fetched.get(address, 0):
+                self._behind_at[number] = shard.position
+                if before.get(number) == shard.position and self._app.is_idle:
+                    await self._app.rewind(address, shard.position)
 
     def _fold(self, partition: Partition, shard: Shard, fetch: Fetch) -> Folded:
         fetch = fetch.without_first(bisect_left(fetch.offsets, shard.position))

@@ -17,7 +17,7 @@ from sickbay.streams.settings import load_settings
 from sickbay.streams.topics import ALERTS, KILLS, ROUTING, Message, message
 from sickbay.streams.worker import app, mender
 from sickbay.streams.worker.shard import Shard
-from sickbay.streams.worker.shell import changelog_of
+from sickbay.streams.worker.shell import Shell, changelog_of
 
 SOURCE = Partition(KILLS, 0)
 
@@ -91,6 +91,20 @@ def test_a_worker_that_the_group_refuses_ends_with_the_reason(kafka, monkeypatch
 
     with running(app.run, [Transcript()]) as worker, pytest.raises(SickbayError, match="session_"):
         worker.result(120)
+
+
+def test_a_last_fetch_that_faust_drops_is_asked_for_again(log, monkeypatch):
+    process, dropped = Shell.process, []
+
+    async def forgetful(shell, number, fetch):
+        return await process(shell, number, fetch) if dropped else dropped.append(fetch)
+
+    monkeypatch.setattr(Shell, "process", forgetful)
+    write(log, "ab")
+    with running(app.run, [Transcript()]):
+        saved(log, 2)
+
+    assert said() == ["a", "ab"]
 
 
 def test_records_deleted_before_they_were_read_raise_an_alert(log):

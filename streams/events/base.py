@@ -1,5 +1,6 @@
 """What all events share, and the events that any part may write."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
@@ -7,6 +8,10 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 Name = Annotated[str, Field(min_length=1, max_length=256)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
+# Beyond these lie only mistakes, such as Go's zero time, and some overflow when turned into UTC.
+Instant = Annotated[
+    AwareDatetime, Field(ge=datetime(1900, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))
+]
 
 
 class Value(BaseModel):
@@ -26,7 +31,7 @@ class Event(Value):
     id: Name | None = None
     client: Name | None = None
     seq: Count | None = None
-    time: AwareDatetime | None = None
+    time: Instant | None = None
 
     @property
     def key(self) -> str:

@@ -2,8 +2,9 @@
 
 import json
 import struct
+import zlib
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, cast
 
 import numpy as np
@@ -27,7 +28,7 @@ def dump(monitor: Monitor, authority: Authority) -> bytes:
     header = json.dumps(
         {
             "settings": monitor.settings.as_json,
-            "detector_version": monitor.detector.version,
+            "detector": _edition(monitor.detector),
             "agents": monitor.agents,
             "signals": monitor.signals,
             "lengths": [len(array) for array in arrays],
@@ -40,7 +41,7 @@ def dump(monitor: Monitor, authority: Authority) -> bytes:
 
 
 def load(value: bytes, catalog: Mapping[str, Detector]) -> tuple[Monitor, Authority, bool]:
-    """Also says whether the detector's version has changed, which empties its memory."""
+    """Also says whether the detector has changed, which empties its memory."""
     version, header_length, raw_length = _PREFIX.unpack_from(value)
     if version != FORMAT:
         raise SickbayError(f"the health state has format {version}; upgrade sickbay to read it")
@@ -48,7 +49,7 @@ def load(value: bytes, catalog: Mapping[str, Detector]) -> tuple[Monitor, Author
     raw = bytearray(_LZ4.decompress(value[_PREFIX.size + header_length :], raw_length))
     settings = _settings(header["settings"])
     detector = find_detector(settings, catalog)
-    upgraded = header["detector_version"] != detector.version
+    upgraded = header["detector"] != _edition(detector)
     kinds = [ADDRESS, MARK, MARK, AGENT, POLICY, CHANNEL]
     if not upgraded:
         kinds += [detector.memory, detector.channel_memory, detector.group_memory]
@@ -63,6 +64,13 @@ def load(value: bytes, catalog: Mapping[str, Detector]) -> tuple[Monitor, Author
     monitor = Monitor(settings, detector, group, header["agents"], header["signals"], *arrays[:3])
     authority = Authority([(time, used) for time, used in header["used"]], header["said"])
     return monitor, authority, upgraded
+
+
+@cache
+def _edition(detector: Detector) -> str:
+    """With the layout, since an author who adds a field can forget to raise the version."""
+    kinds = (detector.memory, detector.channel_memory, detector.group_memory)
+    return f"{detector.version}:{zlib.crc32(json.dumps([kind.descr for kind in kinds]).encode())}"
 
 
 @lru_cache(1024)

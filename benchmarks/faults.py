@@ -255,7 +255,7 @@ def parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     options = parser().parse_args()
-    with tempfile.TemporaryDirectory() as folder, rig.Broker(folder) as broker:
+    with rig.own_broker() as broker:
         findings = run(broker, options)
     print(*findings or ["Nothing lost, nothing twice, and the same decisions."], sep="\n")
     sys.exit(bool(findings))

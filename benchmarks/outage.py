@@ -3,7 +3,6 @@
 import argparse
 import json
 import sys
-import tempfile
 import time
 
 import rig
@@ -19,8 +18,7 @@ def main() -> None:
     parser.add_argument("--timeout", default="5", help="the setting kafka.timeout")
     options = parser.parse_args()
     with (
-        tempfile.TemporaryDirectory() as folder,
-        rig.Broker(folder) as broker,
+        rig.own_broker() as broker,
         rig.empty_log(broker.url, HEALTH__DETECTOR="window") as log,
         rig.running("worker") as worker,
         Supervisor("desk", kafka={"timeout": options.timeout}) as bay,

@@ -20,7 +20,7 @@ from sickbay.streams.settings import load_settings
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 
-from support.broker import Broker
+from support.broker import Broker, Unavailable
 from support.logs import logged, until
 from support.processes import SICKBAY, decided, members
 from support.processes import start as start_up
@@ -42,8 +42,17 @@ def broker(url: str | None) -> Iterator[str]:
     if url:
         yield url
     else:
-        with tempfile.TemporaryDirectory() as folder, Broker(folder) as own:
+        with own_broker() as own:
             yield own.url
+
+
+@contextmanager
+def own_broker() -> Iterator[Broker]:
+    try:
+        with tempfile.TemporaryDirectory() as folder, Broker(folder) as own:
+            yield own
+    except Unavailable as reason:
+        sys.exit(str(reason))
 
 
 @contextmanager

@@ -17,7 +17,9 @@ import rig
 from sickbay.streams.log.scan import scan
 from sickbay.streams.topics import DECISIONS, REVIEWS, Message, message
 
-CONTENDERS = ["window", "adaptive", "quix", "faust", "aiokafka", "materialiser"]
+HEADLINE = ["window", "adaptive", "quix"]
+REPEATED = [*HEADLINE, "materialiser"]
+CONTENDERS = [*REPEATED, "faust", "aiokafka"]
 # Plain Faust would take many minutes over all the records, so it drains their first part.
 FAUST_EVENTS = 50_000
 
@@ -48,15 +50,13 @@ def race(url: str, name: str, records: list[Message]) -> tuple[float, set[tuple[
 
 
 def measure(url: str, agents: int, events: int, names: list[str], repeats: int) -> dict[str, int]:
-    reviews = list(islice(rig.fleet(agents), events))
-    records = [message(review) for review in reviews]
-    early = {(review.group, review.agent, review.task) for review in reviews[:FAUST_EVENTS]}
-    del reviews
+    records = [message(review) for review in islice(rig.fleet(agents), events)]
+    early = {(r.group, r.agent, r.task) for r in islice(rig.fleet(agents), FAUST_EVENTS)}
     rates: dict[str, list[float]] = {name: [] for name in names}
     changes = {}
     for repeat in range(repeats):
         for name in names:
-            if name != "faust" or not repeat:
+            if name in REPEATED or not repeat:
                 own = records[:FAUST_EVENTS] if name == "faust" else records
                 rate, changes[name] = race(url, name, own)
                 rates[name].append(rate)
@@ -89,11 +89,13 @@ def main() -> None:
             for agents in options.agents
         }
     for agents, rates in results.items():
-        for ours in rates.keys() & {"window", "adaptive"}:
+        print(f"{agents:>6} agents  medians: {rates}")
+        for ours in (name for name in ("window", "adaptive") if name in rates):
             peers = (name for name in ("quix", "faust", "aiokafka") if name in rates)
             ratios = ", ".join(f"{rates[ours] / rates[name]:.1f} x {name}" for name in peers)
             print(f"{agents:>6} agents  {ours}: {ratios}")
-    print(json.dumps(results))
+    headline = {n: {k: own[k] for k in HEADLINE if k in own} for n, own in results.items()}
+    print(json.dumps(headline))
 
 
 if __name__ == "__main__":

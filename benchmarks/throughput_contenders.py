@@ -83,12 +83,14 @@ def sickbay(meter):
 def materialiser(meter):
     from sickbay.replay.store.folder import Folder
     from sickbay.replay.store.materialiser import catch_up
+    from sickbay.replay.store.tables import STORED
     from sickbay.streams import columns
     from sickbay.streams.log import open_log
 
     log = open_log(SETTINGS)
     folder = Folder.of(SETTINGS, log.identity)
-    columns.warm_up(REVIEWS)  # Like the others, it is timed without its start-up.
+    for topic in STORED:  # Like the others, it is timed without its start-up.
+        columns.warm_up(topic)
     meter.done_after(1)
     catch_up(log, folder)
     print(time.time())

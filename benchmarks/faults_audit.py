@@ -48,7 +48,8 @@ def check_routes(expected: Written) -> Iterator[str]:
 def check_store(acknowledged: Mapping[int, int], expected: Written) -> Iterator[str]:
     with connect(load_settings()) as db:
         for life, count in acknowledged.items():
-            query = """SELECT count(*) - count(DISTINCT step), count(DISTINCT step) FILTER (step < ?)
+            query = """SELECT count(*) - count(DISTINCT step),
+                              count(DISTINCT step) FILTER (step < ?)
                        FROM reviews WHERE role = ?"""
             ((twice, stored),) = db.sql(query, [count, str(life)]).fetchall()
             if twice:

@@ -1,4 +1,4 @@
-"""From a score's publication to its route's arrival in the same agent process, beside `sickbay up`."""
+"""From a score's publication to its route's arrival in the same process, beside `sickbay up`."""
 
 import json
 import time

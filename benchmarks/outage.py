@@ -31,9 +31,11 @@ def main() -> None:
         for _ in range(4):
             bay.score(agent="answer", value=0)
         bay.routes.sync("desk", 120)
+        with bay.run("before"):
+            replies = [answer("Why?")]
 
         broker.stop()
-        replies, slowest, end = [], 0.0, time.monotonic() + options.seconds
+        slowest, end = 0.0, time.monotonic() + options.seconds
         while (began := time.monotonic()) < end:
             with bay.run(f"run-{len(replies)}"):
                 replies.append(answer("Why?"))

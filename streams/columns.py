@@ -24,6 +24,7 @@ _PLAIN = {
     "integer": pa.int64(),
     "boolean": pa.bool_(),
 }
+_FORMATS = {"date-time": TIME, "date": pa.date32()}
 
 
 class Columns(NamedTuple):
@@ -125,7 +126,7 @@ def _arrow_types(model: type[Event]) -> dict[str, pa.DataType | None]:
     for name, field in model.model_json_schema()["properties"].items():
         choices = [choice for choice in field.get("anyOf", [field]) if choice.get("type") != "null"]
         only: dict[str, Any] = choices[0] if len(choices) == 1 else {}
-        types[name] = (
-            TIME if only.get("format") == "date-time" else _PLAIN.get(only.get("type", ""))
-        )
+        # Text of any other format is an object in Python, and so is kept as JSON.
+        form = only.get("format")
+        types[name] = _FORMATS.get(form) if form else _PLAIN.get(only.get("type", ""))
     return types

@@ -112,3 +112,12 @@ def test_a_kill_with_a_misspelled_target_says_so(new_bay):
     typo, right = (CliRunner().invoke(build(), ["kill", "tool", n]) for n in ("refnd", "refund"))
     assert "did you mean refund?" in typo.stderr
     assert (right.exit_code, right.stderr) == (0, "")
+
+
+def test_a_daily_budget_leaves_the_log_readable_in_sql(new_bay):
+    bay = new_bay(guards={"cost_per_day": 1})
+    with bay.run("paid"), bay.spend(at_most=0.25):
+        pass
+    bay.close()
+    assert listed("sql", "SELECT run, status FROM runs") == [{"run": "paid", "status": "succeeded"}]
+    assert sickbay("audit", "verify").startswith("Intact")

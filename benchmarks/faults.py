@@ -209,8 +209,7 @@ def inject(broker: rig.Broker, log: Log, cast: Cast, options: argparse.Namespace
     cast.fill()
     rig.decided(log, GROUPS)
     print(f"{sum(cast.acknowledged.values()):,} acknowledged events; faults: {dict(Counter(plan))}")
-    reasons = {line for line in cast.errors.read_text().splitlines() if line.startswith("sickbay:")}
-    print(f"{cast.gave_up()} processes ended by themselves", *reasons, sep="\n  ")
+    print(f"{cast.gave_up()} processes ended by themselves, and were replaced")
 
 
 def inspect(log: Log, cast: Cast, blind: bool) -> list[str]:

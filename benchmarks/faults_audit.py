@@ -28,10 +28,10 @@ def offline_fold(log: Log) -> Written:
 
 
 def check_messages(log: Log, expected: Written) -> Iterator[str]:
+    if not expected[DECISIONS]:
+        yield "the run was too short to give any decisions"
     for topic in (DECISIONS, DEAD_LETTERS):
         found = {value for batch in scan(log, log.ends([topic])) for value in batch.values}
-        if not expected[topic]:
-            yield f"the run was too short to give any {topic.name}"
         if differing := found ^ expected[topic]:
             yield f"{len(differing):,} {topic.name} differ from the offline fold"
 

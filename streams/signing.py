@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from .errors import BadSettings
 from .events.base import Signed
+from .folders import make_private
 from .settings import Settings
 
 SignedT = TypeVar("SignedT", bound=Signed)
@@ -78,7 +79,7 @@ def read_key(path: Path) -> bytes:
 
 
 def _create_key(path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_private(path.parent)
     # Linking a finished file lets processes race: one wins, and none reads half a key.
     with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
         draft.write(_text(secrets.token_bytes(32)))

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from ..errors import BadInput, BadSettings, SickbayError, describe
 from ..events.base import Name, Value
+from ..folders import make_private
 from ..settings import Settings
 
 Right = Literal["view", "approve", "operate", "ingest"]
@@ -92,7 +93,7 @@ class People:
 
     @contextmanager
     def _editing(self) -> Generator[list[_Account]]:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
+        make_private(self._path.parent)
         with FileLock(f"{self._path}.lock"):
             accounts = self._read()
             yield accounts

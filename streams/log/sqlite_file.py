@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..errors import LogUnavailable
+from ..folders import make_private
 from ..forks import ForkAware, unforked
 
 VERSION = 1
@@ -82,7 +83,7 @@ class SqliteFile(ForkAware):
     def _open(self) -> sqlite3.Connection:
         if self._closed:
             raise LogUnavailable("the log has been closed")
-        self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        make_private(self.path.parent)
         connection = sqlite3.connect(
             self.path, timeout=_STEP_SECONDS, isolation_level=None, check_same_thread=False
         )

@@ -12,6 +12,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from ..errors import BadSettings, describe
 from ..events.base import Name, Value
+from ..folders import DEFAULT_DATA_DIR
 from .alerts import AlertSettings
 from .brakes import ApprovalSettings, GuardSettings
 from .capture import CaptureSettings, RetentionSettings
@@ -49,7 +50,7 @@ class Settings(Value):
     url: str | None = None
     """`kafka://host:port[,host:port]`. Without one, the log is a file in `data_dir`."""
     mode: Mode = "enforce"
-    data_dir: Annotated[Path, Field(validate_default=True)] = Path(".sickbay")
+    data_dir: Annotated[Path, Field(validate_default=True)] = DEFAULT_DATA_DIR
     signing_key: Path | None = None
     trusted_keys: tuple[str, ...] = ()
     detectors: dict[Name, Path] = {}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
+from .desk import settings_in_use
 from .output import printable
 
 if TYPE_CHECKING:
@@ -38,9 +39,8 @@ def show(
     """Print one run's events in order, with their payloads."""
     from ..streams.audit.trail import occurred
     from ..streams.log import open_log
-    from ..streams.settings import load_settings
 
-    with closing(open_log(load_settings())) as log:
+    with closing(open_log(settings_in_use())) as log:
         entries = _trail(log, run)
     for entry in entries:
         fields = entry.event.model_dump(exclude=_ENVELOPE | _SIGNATURE, exclude_defaults=True)
@@ -67,9 +67,8 @@ def verify(
 ) -> None:
     """Check that no event or payload was changed, removed or reordered. Exits with 1 if one was."""
     from ..replay import audit
-    from ..streams.settings import load_settings
 
-    settings = load_settings()
+    settings = settings_in_use()
     report = audit.verify(settings, _read_anchors(anchor) if anchor else None)
     for place, problem in report.findings:
         typer.echo(printable(f"{place}: {problem}"))
@@ -105,10 +104,9 @@ def export(
     from ..replay.importers.times import parse_time
     from ..streams.audit.trail import whole_trail
     from ..streams.log import open_log
-    from ..streams.settings import load_settings
 
     start = parse_time(since) if since else None
-    with closing(open_log(load_settings())) as log:
+    with closing(open_log(settings_in_use())) as log:
         entries = (
             _trail(log, run, payloads) if run else whole_trail(log, payloads=payloads, since=start)
         )

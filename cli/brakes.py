@@ -9,6 +9,7 @@ from .desk import Note, Token, open_desk, operator, say
 from .output import Format, FormatOption, print_rows
 
 if TYPE_CHECKING:
+    from ..streams.brakes.people import People
     from ..streams.events.brakes import KillScope
 
 app = typer.Typer()
@@ -95,8 +96,7 @@ def rollback(
 def list_people(context: typer.Context, format: FormatOption = Format.TABLE) -> None:
     """List, add and remove those who hold tokens."""
     if not context.invoked_subcommand:
-        with open_desk() as desk:
-            rows = [(p.name, p.role, " ".join(sorted(p.rights))) for p in desk.people.all()]
+        rows = [(p.name, p.role, " ".join(sorted(p.rights))) for p in _people().all()]
         print_rows(("name", "role", "rights"), rows, format)
 
 
@@ -115,17 +115,22 @@ def add(
 ) -> None:
     """Add a person or a program, and print their token."""
     rights = can or ([Right.VIEW, Right.APPROVE, Right.OPERATE] if role else [Right.VIEW])
-    with open_desk() as desk:
-        say(desk.people.add(name, [right.value for right in rights], role))
+    say(_people().add(name, [right.value for right in rights], role))
     say(f"This is the token of {name}. It is not kept, and cannot be shown again.", err=True)
 
 
 @people.command()
 def remove(name: str) -> None:
     """Remove someone. Their token stops working at once."""
-    with open_desk() as desk:
-        desk.people.remove(name)
+    _people().remove(name)
     say(f"{name} is removed")
+
+
+def _people() -> "People":
+    from ..streams.brakes.people import People
+    from ..streams.settings import load_settings
+
+    return People(load_settings())
 
 
 def _kill(

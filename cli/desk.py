@@ -11,6 +11,7 @@ from .output import printable
 if TYPE_CHECKING:
     from ..streams.brakes.desk import Desk
     from ..streams.brakes.people import Person
+    from ..streams.settings import Settings
 
 Token = Annotated[
     str | None,
@@ -21,13 +22,26 @@ Token = Annotated[
 Note = Annotated[str | None, typer.Option(description="Why, for the audit trail.")]
 
 
+def settings_in_use() -> "Settings":
+    """In the wrong folder, a new and empty log would answer as if all were well."""
+    from ..streams.errors import BadSettings
+    from ..streams.settings import load_settings
+
+    settings = load_settings()
+    if not (settings.url or (settings.data_dir / "log.sqlite").exists()):
+        raise BadSettings(
+            f"there is no log in {settings.data_dir}; run this in the folder where your agents "
+            "have run, or set SICKBAY_DATA_DIR or SICKBAY_URL"
+        )
+    return settings
+
+
 @contextmanager
 def open_desk() -> Generator["Desk"]:
     from ..streams.brakes.desk import Desk
     from ..streams.client import Client
-    from ..streams.settings import load_settings
 
-    with Client(load_settings()) as client:
+    with Client(settings_in_use()) as client:
         yield Desk(client)
 
 

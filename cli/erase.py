@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from .desk import say
+from .desk import say, settings_in_use
 
 app = typer.Typer()
 
@@ -18,9 +18,8 @@ def erase(runs: Annotated[list[str], typer.Argument(metavar="RUN...")]) -> None:
     from ..streams.audit import erasure
     from ..streams.brakes.people import local_operator
     from ..streams.client import Client
-    from ..streams.settings import load_settings
 
-    with Client(load_settings()) as client:
+    with Client(settings_in_use()) as client:
         for run in runs:
             if client.settings.url:
                 say(f"Erasing run {run}, and waiting for Kafka to compact it away.", err=True)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .desk import Note, Token, say
+from .desk import Note, Token, say, settings_in_use
 
 if TYPE_CHECKING:
     from ..detectors.machine import Action
@@ -107,9 +107,8 @@ def key() -> None:
 
 def _client() -> "Client":
     from ..streams.client import Client
-    from ..streams.settings import load_settings
 
-    return Client(load_settings())
+    return Client(settings_in_use())
 
 
 def _operator(client: "Client", token: str | None) -> str:
@@ -143,10 +142,14 @@ def _home(agent: str, group: str | None, known: list[tuple[str, str]]) -> str:
 def _groups(client: "Client", group: str | None) -> list[str]:
     from ..streams.errors import BadInput
 
-    groups = [group] if group else sorted({home for home, _ in _known_agents(client)})
-    if not groups:
+    known = sorted({home for home, _ in _known_agents(client)})
+    if not (group or known):
         raise BadInput("no group has sent a score yet; name one with --group")
-    return groups
+    if group and group not in known:
+        say(
+            f"sickbay: {group!r} has sent no score yet; `sickbay status` lists the groups", err=True
+        )
+    return [group] if group else known
 
 
 def _print(client: "Client", group: str, settings: "GroupHealth") -> None:

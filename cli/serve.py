@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from .desk import settings_in_use
 from .output import print_rows, printable
 from .parts import Part, run_parts
 
@@ -50,10 +51,9 @@ def status(
     """Show each agent's state and reason, the monitor's lag, and dead letters."""
     from ..streams.log import open_log
     from ..streams.processors import processors
-    from ..streams.settings import load_settings
     from ..streams.status import status
 
-    settings = load_settings()
+    settings = settings_in_use()
     with closing(open_log(settings)) as log:
         routes, lag, letters = status(log, processors(settings, monitor=False))
     if as_json:

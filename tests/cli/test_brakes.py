@@ -14,6 +14,9 @@ from typer.testing import CliRunner
 from sickbay.agents import Suspended
 from sickbay.cli.main import build
 from sickbay.streams.brakes.people import NotAllowed
+from sickbay.streams.errors import SickbayError
+from sickbay.streams.log import open_log
+from sickbay.streams.settings import load_settings
 from sickbay.streams.topics import ALERTS
 
 __all__ = ["new_bay"]
@@ -98,6 +101,7 @@ def test_only_an_approver_can_read_what_redaction_hides_of_an_action(new_bay):
 
 
 def test_a_kill_is_listed_until_it_is_lifted():
+    open_log(load_settings()).close()
     sickbay("kill", "tool", "pay", "--note", "incident 12")
     (kill,) = listed("kill", "list")
     assert (kill["scope"], kill["target"], kill["note"]) == ("tool", "pay", "incident 12")
@@ -121,3 +125,32 @@ def test_a_daily_budget_leaves_the_log_readable_in_sql(new_bay):
     bay.close()
     assert listed("sql", "SELECT run, status FROM runs") == [{"run": "paid", "status": "succeeded"}]
     assert sickbay("audit", "verify").startswith("Intact")
+
+
+@pytest.mark.parametrize(
+    "command", ["kill everything", "approvals", "status", "audit verify", "erase r", "isolate a"]
+)
+def test_a_command_in_the_wrong_folder_says_so_and_leaves_nothing(command):
+    with pytest.raises(SickbayError, match="there is no log in"):
+        sickbay(*command.split())
+    assert not list(Path().iterdir())
+
+
+def test_killing_everything_in_a_misspelt_group_says_that_nothing_runs_there(new_bay):
+    bay = new_bay("billing")
+    with bay.run():
+        pass
+    bay.flush()
+    doubts = [
+        CliRunner().invoke(build(), ["kill", "everything", "--group", group]).stderr
+        for group in ("billing", "biling")
+    ]
+    assert doubts == ["", "sickbay: the kill holds, but the group biling has no recent run\n"]
+
+
+@pytest.mark.parametrize("first", ["people add lead", "settings key", "sql"])
+def test_whatever_makes_the_data_folder_keeps_it_from_git_and_from_other_users(first):
+    sickbay(*first.split())
+    subprocess.run(["git", "init", "-q"], check=True)
+    assert subprocess.check_output(["git", "status", "--porcelain"]) == b""
+    assert Path(".sickbay").stat().st_mode & 0o077 == 0

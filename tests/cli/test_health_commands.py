@@ -38,3 +38,8 @@ def test_settings_go_live_with_no_restart(bay):
     bay.settle()
     assert bay.route("answer").state == "ISOLATED"
     assert "detector=window threshold=0.85 window=1" in sickbay("settings", "show")
+
+
+def test_settings_for_a_misspelt_group_come_with_a_doubt(bay):
+    assert "has sent no score" in sickbay("settings", "apply", "--group=suport", "--set=window=5")
+    assert "has sent no score" not in sickbay("settings", "show", "--group=support")

@@ -16,6 +16,7 @@ from sickbay.streams.brakes.vault import Unreadable, Vault
 from sickbay.streams.errors import BadInput
 from sickbay.streams.events.brakes import Kill
 from sickbay.streams.events.runs import RunStarted
+from sickbay.streams.log import open_log
 from sickbay.streams.settings import load_settings
 from sickbay.streams.topics import KILLS, OUTPUTS, PAYLOADS, SEALED, SEALS, message
 
@@ -96,6 +97,7 @@ def test_after_erasing_no_store_has_the_text_and_after_retention_too_all_verifie
 
 
 def test_erasing_an_unknown_run_is_an_error():
+    open_log(load_settings()).close()
     with pytest.raises(BadInput, match="no run 'typo'"):
         sickbay("erase", "typo")
 

@@ -15,6 +15,7 @@ from typing import NoReturn
 
 from ...streams.brakes.cases import Case
 from ...streams.errors import BadInput
+from ...streams.outage import logger
 from ..calling import Caller
 from ..context import Run, as_name, current_step
 from ..inputs import Inputs
@@ -128,6 +129,7 @@ class Approval:
         return self._inbox.claim(case, self._holder)
 
     async def _wait(self, case: Case, caller: Caller, check: Callable[[], None]) -> None:
+        logger.warning("sickbay: %s; see `sickbay approvals`", self._suspension(case))
         steps = list(self._step.lineage()) if self._step else []
         late = f"{self._tool.name} was not run: its step timed out while it waited for approval"
         for step in steps:

@@ -15,6 +15,7 @@ from ..inputs import Function
 from ..link import Link
 from .approval import Approval
 from .leash import Cost
+from .metering import spending_on_record
 from .rollbacks import exercise
 from .tool_use import ToolUse
 from .tools import Effect, Tool, ToolOptions
@@ -82,7 +83,7 @@ class Braking:
         with run.lifetime() if owns_run else nullcontext():
             self._link.brakes.learn_kills()
             run.leash.check(current_step())
-            with run.leash.spending(at_most, current_step()) as cost:
+            with spending_on_record(at_most, run, current_step()) as cost:
                 yield cost
 
     def request_approval(

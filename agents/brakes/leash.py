@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import threading
 from collections.abc import Generator, Hashable
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, NoReturn, SupportsFloat
 
 from ...detectors.guards import over_cost, over_steps
 from ...detectors.loops import Call, LoopWatch
@@ -85,7 +84,8 @@ class Leash:
     @contextmanager
     def spending(self, at_most: float, step: Step | None) -> Generator[Cost]:
         """Reserves first, so that calls made at the same time cannot all pass one check."""
-        cost = Cost(_as_dollars(at_most))
+        at_most = as_dollars(at_most)
+        cost = Cost(at_most)
         # Nobody waits for a probe, which may outlast its run, so only the day pays for it.
         is_the_runs = step is None or step.mode in ("live", "takeover")
         own = at_most if is_the_runs else 0
@@ -105,7 +105,7 @@ class Leash:
             try:
                 yield cost
             finally:
-                paid = _as_dollars(cost.dollars)
+                paid = as_dollars(cost.dollars)
         finally:
             with self._lock:
                 self._reserved -= own
@@ -155,7 +155,7 @@ class Leash:
             self._brakes.client.send(stop)
 
 
-def _as_dollars(amount: float) -> float:
-    if not (math.isfinite(amount) and 0 <= amount <= 1e9):
+def as_dollars(amount: object) -> float:
+    if not (isinstance(amount, SupportsFloat) and 0 <= float(amount) <= 1e9):
         raise BadInput(f"a cost must be from 0 to a billion dollars, not {amount!r}")
-    return amount
+    return float(amount)

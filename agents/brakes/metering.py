@@ -1,5 +1,6 @@
 """Puts a model call through the guards, and on record."""
 
+import time
 from collections.abc import Generator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +11,7 @@ from ..context import Run, Step, current_run, current_step
 from ..models import Call, ModelUnavailable, PromptTooLong
 from .fingerprints import fingerprint
 from .keeping import freeze, thawed
+from .leash import Cost, as_dollars
 from .places import current_place
 from .prices import price, prompt_tokens_at_most, unknown_price
 
@@ -31,6 +33,18 @@ def watched(call: Call) -> Generator[None]:
         yield
     if visit:
         visit.journal.change(visit.entry, state="returned", value=freeze(call.reply))
+
+
+@contextmanager
+def spending_on_record(at_most: float, run: Run, step: Step | None) -> Generator[Cost]:
+    """What the user prices is logged as a call of the model `spend`, so that reports count it."""
+    started = time.perf_counter()
+    with run.leash.spending(at_most, step) as cost:
+        try:
+            yield cost
+        finally:
+            paid, seconds = as_dollars(cost.dollars), time.perf_counter() - started
+            run.log(ModelCall, model="spend", cost=paid, seconds=seconds, **_place_of(step))
 
 
 @contextmanager

@@ -144,3 +144,13 @@ def test_with_the_monitor_down_an_approved_action_does_not_run(kafka, new_bay):
         send()
     assert "sickbay up" in desk.warning(case)
     assert desk.case(case.id).state == "approved"
+
+
+def test_a_call_that_waits_in_place_says_what_it_waits_for(bay, caplog):
+    outcome = in_thread(bay.tool("send")(lambda: "sent"))
+    until(lambda: "waits for approval" in caplog.text)
+    desk = Desk(bay.client)
+    (case,) = desk.cases()
+    assert case.id in caplog.text
+    desk.approve(FINANCE, case.id)
+    assert outcome.result(30) == "sent"

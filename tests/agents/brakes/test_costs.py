@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import subprocess
 import sys
+from decimal import Decimal
 
 import pytest
 from support.logs import logged
@@ -85,6 +86,7 @@ def test_a_daily_budget_is_shared_by_all_under_the_place_where_it_is_set(new_bay
 
 RACER = """
 import sys
+from decimal import Decimal
 from sickbay.agents import RunStopped, Supervisor
 bay, calls = Supervisor("g", guards={"cost_per_day": 10}, approvals={"monitor_seconds": 90}), 0
 bay.client.log
@@ -122,3 +124,10 @@ def test_with_the_monitor_down_a_process_spends_its_slice_and_no_more(kafka, up,
         assert worker.poll() is None
     worker.kill()
     assert [spends(bay, 0.1) for _ in range(12)] == [True] * 10 + [False] * 2
+
+
+def test_what_the_user_prices_is_on_record_in_any_kind_of_number(bay):
+    with bay.run("r"), bay.spend(at_most=Decimal("0.50")) as cost:
+        cost.dollars = Decimal("0.12")
+    (call,) = bay.trail(ModelCall)
+    assert (call.run, call.model, call.cost) == ("r", "spend", 0.12)

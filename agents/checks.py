@@ -7,7 +7,25 @@ from typing import Any
 
 from ..streams.errors import BadInput
 
+Kind = tuple[Any, str]
+"""What an option must be an instance of, and that in words."""
+
+FLAG: Kind = bool, "True or False"
+FUNCTION: Kind = Callable, "a function"
+
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
+
+def refuse_wrong_options(
+    options: Mapping[str, object], declared: type, kinds: Mapping[str, Kind], of: str
+) -> None:
+    """`pure="false"` is true, and other slips would show only in the middle of a request."""
+    known = declared.__annotations__
+    if unknown := options.keys() - known.keys():
+        raise BadInput(f"{of} has no option {min(unknown)}; choose from {', '.join(known)}")
+    for name, (kind, wanted) in kinds.items():
+        if name in options and not isinstance(options[name], kind):
+            raise BadInput(f"{name} of {of} must be {wanted}, not {options[name]!r}")
 
 
 class Check:

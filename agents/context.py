@@ -55,6 +55,9 @@ class Run:
         self._guests: dict[Link, Run] = {}
         self._step_numbers = itertools.count(1)
 
+    def __str__(self) -> str:
+        return self.id
+
     @staticmethod
     def join(link: Link, current: Run | None) -> tuple[Run, bool]:
         """The run that a step belongs to, and whether it was made for that step alone."""
@@ -172,6 +175,9 @@ def inside(run: Run, step: Step | None) -> Generator[None]:
 def as_name(value: object, what: str) -> str:
     """Ids come as numbers and UUIDs as well as text."""
     name = str(value)
+    # An object's address names nothing that another process, or a person, could find.
+    if value is None or (not isinstance(value, str) and " at 0x" in name):
+        raise BadInput(f"{what} must be text or a number, not {name}")
     if not 0 < len(name) <= 256:
         raise BadInput(f"{what} must have 1 to 256 characters, not {len(name)}")
     return name

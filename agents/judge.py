@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache, cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from pydantic import BaseModel, Field, create_model
 
@@ -82,11 +82,16 @@ class SeatedJudge:
         self._settings = settings
         self._check = None if isinstance(judge.ask, str) else Check(judge.ask, parameters)
         self._limit = judge.timeout or (limit if self._check else None)
-        self._worst, self._best = judge.scale or ((0, 1) if self._check else (0, 10))
+        match cast(object, judge.scale) or ((0, 1) if self._check else (0, 10)):
+            case (int() | float() as worst, int() | float() as best) if worst != best:
+                self._worst, self._best = worst, best
+            case _:
+                raise BadInput(f"the scale of {self.name} needs two ends, as in scale=(1, 5)")
         self._has_warned = False
         self.abstentions_in_a_row = 0
-        if self._worst == self._best:
-            raise BadInput(f"the scale of {self.name} needs two ends, as in scale=(1, 5)")
+        if not all(isinstance(getattr(each, "input", None), Mapping) for each in self.canaries):
+            example = 'Canary({"question": "2 + 2?"}, "4", good=True)'
+            raise BadInput(f"write the canaries of {self.name} like {example}")
         if not self._check and (self._worst % 1 or self._best % 1):
             raise BadInput(f"a model scores in whole numbers; give {self.name} a scale like (1, 5)")
 

@@ -93,7 +93,10 @@ class Link:
             own = SettingsApplied(
                 group=self.group, by="agent", source="agent", settings=self.health
             )
-            self.client.send(keyring.sign(own))
+            try:
+                self.client.send(keyring.sign(own))
+            except OSError as error:  # A full or read-only disk must not stop the agents.
+                logger.warning("sickbay: health settings are not announced: %s", error)
         elif self._health_given_in_code:
             logger.warning(
                 "sickbay: health settings given in code for %s have no effect: this process has no "

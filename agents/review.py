@@ -1,10 +1,11 @@
 """The review of one output: its rules, then the judge, then the committee."""
 
+from collections.abc import Generator, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from operator import itemgetter
-from typing import Literal
+from typing import Any, Literal, cast
 
 from .calling import Caller
 from .context import Purpose, Step, inside
@@ -87,7 +88,8 @@ class Reviewer:
         broken: dict[str, str | None] = {}
         for rule in rules:
             try:
-                if await self.caller.resolve(rule.bind(self.output, self.inputs.arguments)()):
+                answer = rule.bind(self.output, self.inputs.arguments)()
+                if _holds(await self.caller.resolve(answer)):
                     passed += 1
                 else:
                     broken[rule.name] = None
@@ -136,3 +138,14 @@ class Reviewer:
         return inside(
             step.run, Step(step.run, step.number, step.role, step.agent, step.mode, purpose)
         )
+
+
+def _holds(answer: Any) -> bool:
+    """`(False, "no source")` and a generator of checks are true to Python, whatever they say."""
+    if answer is True or answer is False:
+        return answer
+    if isinstance(answer, Generator):
+        return all(cast(Iterable[object], answer))
+    if type(answer) is tuple and answer and answer[0] is False:
+        return False
+    return bool(cast(object, answer))

@@ -10,7 +10,7 @@ from ..streams.errors import BadInput
 from ..streams.settings import Settings
 from ..streams.settings.health import HealthSettings
 from ..streams.settings.review import ReviewSettings
-from .checks import Check, name_of
+from .checks import FLAG, FUNCTION, Check, Kind, name_of, refuse_wrong_options
 from .context import as_name
 from .inputs import Parameters
 from .judge import Judge, SeatedJudge
@@ -56,6 +56,15 @@ class RoleOptions(TypedDict, total=False):
     """What is reviewed and logged of a result, or of a stream's chunks. Text chunks are joined."""
     offstage: Callable[[], AbstractContextManager[object]]
     """Entered around judges, probes and trials, to keep them out of a framework's stream."""
+
+
+_KINDS: dict[str, Kind] = {
+    "pure": FLAG,
+    "timeout": (float | int | None, "a number of seconds"),
+    "live_trials": (float | int, "a number"),
+    "extract": FUNCTION,
+    "offstage": FUNCTION,
+}
 
 
 @dataclass(frozen=True)
@@ -131,10 +140,11 @@ class Role:
         )
 
     def _refuse_mistakes(self, options: RoleOptions) -> None:
-        known = RoleOptions.__annotations__
+        refuse_wrong_options(options, RoleOptions, _KINDS, f"the role {self.name}")
+        errors: list[object] = listed(options.get("caller_errors"))
+        if not all(isinstance(each, type) and issubclass(each, Exception) for each in errors):
+            raise BadInput(f"caller_errors of {self.name} must be classes, such as ValueError")
         timeout = options.get("timeout")
-        if unknown := options.keys() - known.keys():
-            raise BadInput(f"a role has no option {min(unknown)}; choose from {', '.join(known)}")
         if timeout is not None and not timeout > 0:
             raise BadInput(f"the timeout of {self.name} must be above 0 seconds")
         if not 0 <= options.get("live_trials", 0) <= 1:

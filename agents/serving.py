@@ -217,9 +217,15 @@ class Serving:
 
     async def _stop(self, best: Attempt) -> None:
         run, step, enforced = self._run, best.step, self._link.mode == "enforce"
-        broken = ", ".join(best.verdict.broken_rules if best.verdict else ())
+        # Only an error's class: its text may quote the output, and a stop cannot be erased.
+        broken = ", ".join(
+            f"{rule} (which raised {error.partition(':')[0]})" if error else rule
+            for rule, error in (best.verdict.broken_rules if best.verdict else {}).items()
+        )
         fault = f"broke {broken}" if broken else "was unsure" if best.doubt else "timed out"
         message = f"{step.role} gave no usable output in run {run.id}: {step.agent} {fault}"
+        if len(self._role.members) > 1 and not self._role.pure:
+            message += "; no standby takes over, as the role is not declared pure=True"
         run.leash.note("retry_limit", message, step, enforced=enforced)
         if not enforced:
             return

@@ -33,6 +33,8 @@ class Supervisor(Braking):
     """
 
     def __init__(self, group: str, settings: Settings | None = None, **overrides: Any) -> None:
+        if not isinstance(cast(object, settings), Settings | None):
+            raise BadInput(f"{settings!r} is not a Settings; SICKBAY_CONFIG names a settings file")
         if settings and overrides:
             raise BadInput("give a Supervisor settings or overrides, not both")
         self.group = as_name(group, "a group's name")
@@ -102,17 +104,19 @@ class Supervisor(Braking):
         """
         signal, number = as_name(signal, "a signal"), self._on_scale(signal, value)
         task = None if run is None else as_name(run, "a run's id")
+        role = None if role is None else as_name(role, "a role's name")
         now = self._link.now()
         if agent is not None:
+            agent = as_name(agent, "an agent's name")
             review = Review(
                 group=self.group,
                 time=now,
-                agent=as_name(agent, "an agent's name"),
+                agent=agent,
                 signal=signal,
                 score=number,
                 mode="probe" if probe else "live",
                 role=role,
-                version=version,
+                version=as_name(version, "a version") if version else None,
                 epoch=self._link.standing(agent)[1],
                 task=task,
                 session=None if session is None else as_name(session, "a session"),
@@ -126,7 +130,7 @@ class Supervisor(Braking):
     def route(self, agent: str) -> Route | None:
         """The agent's standing, or None while nothing has been decided about it."""
         drive(self._link.learn_routes(BLOCKING))
-        return self._link.standing(agent)[0]
+        return self._link.standing(as_name(agent, "an agent's name"))[0]
 
     def flush(self, timeout: float = 30) -> None:
         """Returns once every event sent so far is in the log."""

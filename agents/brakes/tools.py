@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict, get_args
 
 from ...detectors.loops import Kind
 from ...streams.errors import BadInput
-from ..checks import name_of
+from ..checks import FLAG, name_of, refuse_wrong_options
 from ..context import as_name
 from ..inputs import Function, Parameters
 from ..role import is_kind, listed
@@ -59,9 +59,8 @@ class Tool:
         self.resource = listed(options.get("resource")) or ids
 
     def _refuse_mistakes(self, options: ToolOptions) -> None:
-        known = ToolOptions.__annotations__
-        if unknown := options.keys() - known.keys():
-            raise BadInput(f"a tool has no option {min(unknown)}; choose from {', '.join(known)}")
+        kinds = {"irreversible": FLAG, "polling": FLAG}
+        refuse_wrong_options(options, ToolOptions, kinds, f"the tool {self.name}")
         if self.impact not in get_args(Impact):
             raise BadInput(f"the impact of {self.name} must be low, medium, high or critical")
         if is_kind(self.function, inspect.isgeneratorfunction, inspect.isasyncgenfunction):
@@ -73,5 +72,6 @@ class Tool:
         if self.rollback and self.impact == "low" and not self.irreversible:
             raise BadInput(f"{self.name} has something to roll back, so its impact is not low")
         # By name, since code that swallowed the flag would turn a dry run into a real one.
-        if self.rollback and "dry_run" not in list(inspect.signature(self.rollback).parameters)[1:]:
+        takes = inspect.signature(self.rollback).parameters if callable(self.rollback) else ()
+        if self.rollback and "dry_run" not in list(takes)[1:]:
             raise BadInput(f"the rollback code of {self.name} must take (effect, dry_run)")

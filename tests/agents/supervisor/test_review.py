@@ -283,9 +283,36 @@ class TestSampling:
         ({"committee": [is_good]}, "no judge"),
         ({"judge": Judge("Right?", scale=(0, 0.5))}, "whole numbers"),
         ({"timeout": 0}, "above 0"),
+        ({"pure": "false"}, "pure of the role answer must be True or False"),
+        ({"timeout": "5"}, "must be a number of seconds"),
+        ({"extract": "text"}, "must be a function"),
+        ({"caller_errors": ValueError("no")}, "must be classes"),
+        ({"judge": Judge(is_good, scale=5)}, "needs two ends"),
+        ({"judge": Judge(is_good, canaries=[("2 + 2?", "4")])}, "write the canaries"),
         ({"hidden": "query"}, "no parameter query"),
     ],
 )
 def test_a_mistake_in_a_declaration_is_named_at_once(bay, options, message):
     with pytest.raises(BadInput, match=message):
         bay.role("answer", **options)(good)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [lambda reply: (reply == "good", "why"), lambda reply: (word == "good" for word in [reply])],
+)
+def test_a_rule_that_says_no_in_a_tuple_or_a_generator_has_failed(bay, rule):
+    assert bay.role(standby=good, rules=[rule], pure=True)(bad)("why?") == "good"
+
+
+def test_a_stop_names_a_rule_that_raised_and_a_standby_that_was_not_allowed(bay):
+    answer = bay.role(standby=good, rules=[lambda reply: int(reply)])(lambda question: "private")
+    with pytest.raises(RunStopped, match=r"raised ValueError\); .*not declared pure=True") as stop:
+        answer("why?")
+    assert "private" not in str(stop.value)
+
+
+def test_an_agent_serves_even_if_its_data_folder_cannot_be_made(new_bay, tmp_path):
+    (tmp_path / "file").touch()
+    bay = new_bay(data_dir=tmp_path / "file" / "data", review={"startup_wait": 0.01})
+    assert bay.role(standby=good, rules=[is_good], pure=True)(bad)("why?") == "good"

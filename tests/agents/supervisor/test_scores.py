@@ -32,6 +32,8 @@ def test_bare_scores_isolate_an_agent_and_probes_restore_it(new_bay):
         ({"value": math.nan}, "off the scale"),
         ({"value": 0, "signal": "stars"}, "off the scale of 'stars', 1 to 5"),
         ({"value": "1"}, "must be a number"),
+        ({"value": 1, "run": object()}, "a run's id must be text or a number"),
+        ({"value": 1, "role": lambda: None}, "a role's name must be text or a number"),
         ({"value": 1, "run": None}, "needs agent="),
     ],
 )

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import cycle
 
 import pyarrow as pa
 
@@ -117,8 +118,9 @@ class _Pass:
         lanes: list[list[Piece]] = [[] for _ in range(-(-_CORES // max(len(self._variants), 1)))]
         for piece in pieces:
             lanes[piece.intake.number % len(lanes)].append(piece)
-        work = [partial(each.decide, lane, places) for each in self._variants for lane in lanes]
-        insert_parts(self._db, "moves", threads.map(lambda decide: decide(), work))
+        variants = [variant for variant in self._variants for _ in lanes]
+        decide = partial(Variant.decide, places=places)
+        insert_parts(self._db, "moves", threads.map(decide, variants, cycle(lanes)))
 
     def _admit(self, groups: Sequence[tuple[str, Scores]], places: Places) -> Iterator[Piece]:
         job = self._job

@@ -1,6 +1,7 @@
 """A supervisor's link to the log: events go out, and routes come in."""
 
 import hashlib
+import multiprocessing
 import threading
 import time
 from collections.abc import Mapping
@@ -9,7 +10,8 @@ from functools import partial
 
 from ..streams.client import Client
 from ..streams.events.base import Alert, Event
-from ..streams.events.health import Route, SettingsApplied
+from ..streams.events.health import Review, Route, SettingsApplied
+from ..streams.events.runs import RunFinished
 from ..streams.forks import unforked
 from ..streams.outage import logger
 from ..streams.routes import RoutingTable
@@ -74,7 +76,12 @@ class Link:
         return None if self.review.simulation else datetime.now(UTC)
 
     def send(self, event: Event, payloads: Mapping[str, object] | None = None) -> None:
-        if self.mode != "off":
+        if self.mode == "off":
+            return
+        # A pool's worker is terminated as soon as it has answered, with no chance to flush.
+        if isinstance(event, RunFinished | Review) and multiprocessing.current_process().daemon:
+            self.client.record(event, payloads)
+        else:
             self.client.send(event, payloads)
 
     def alert(self, kind: str, message: str, *, agent: str, occasion: object) -> None:

@@ -217,6 +217,8 @@ class Serving:
 
     async def _stop(self, best: Attempt) -> None:
         run, step, enforced = self._run, best.step, self._link.mode == "enforce"
+        if not enforced and self._would_have_gone_on(best):
+            return
         # Only an error's class: its text may quote the output, and a stop cannot be erased.
         broken = ", ".join(
             f"{rule} (which raised {error.partition(':')[0]})" if error else rule
@@ -234,6 +236,12 @@ class Serving:
         inbox = self._link.brakes.inbox
         self._link.send(inbox.handover(run.id, "retry_limit", message, step, resumable=False))
         raise RunStopped("retry_limit", message)
+
+    def _would_have_gone_on(self, failed: Attempt) -> bool:
+        """Whether, but for `observe` mode, a standby would have served or taken over."""
+        role = self._role
+        may_redo = role.pure and role.review.attempts > 1 and self._must_be_redone()
+        return len(role.members) > 1 and (may_redo or not failed.assignment.in_service)
 
     def _weigh_confidence(self, attempt: Attempt) -> None:
         step, enforced = attempt.step, self._link.mode == "enforce"

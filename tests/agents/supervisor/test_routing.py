@@ -316,7 +316,7 @@ class TestModes:
 
         assert bay.route("answer").state == "ISOLATED"
         assert [(r.agent, r.mode) for r in bay.reviews()] == [("answer", "live")] * 4
-        assert [stop.enforced for stop in bay.events(GUARDS)] == [False] * 4
+        assert bay.events(GUARDS) == []  # Enforced, the standby would have saved each run.
 
     def test_observe_notes_a_timeout_but_waits_for_the_answer(self, new_bay):
         bay = new_bay(mode="observe")

@@ -1,5 +1,7 @@
 import asyncio
 import inspect
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -7,6 +9,7 @@ from support.supervision import ScriptedJudge, as_async, bad, crash, good, is_go
 
 from sickbay.agents import Interruption, RunStopped, current_step, report
 from sickbay.agents.models import PromptTooLong
+from sickbay.streams.events.brakes import GuardStop
 from sickbay.streams.events.runs import ModelCall, Output, RunFinished, Takeover
 from sickbay.streams.topics import GUARDS
 
@@ -264,3 +267,26 @@ async def test_concurrent_runs_stay_apart(bay):
 
     assert await asyncio.gather(*map(handle, "abc")) == [("a", "a"), ("b", "b"), ("c", "c")]
     assert [review.step for review in bay.reviews(task="b")] == [1, 2]
+
+
+@pytest.mark.parametrize(("pure", "stops"), [(True, []), (False, ["retry_limit"])])
+def test_observing_records_no_stop_where_a_standby_would_have_taken_over(new_bay, pure, stops):
+    bay = new_bay(mode="observe")
+    assert bay.role(standby=good, rules=[is_good], pure=pure)(bad)("why?") == "bad"
+    assert [stop.reason for stop in bay.events(GUARDS, GuardStop)] == stops
+
+
+def test_a_pool_that_terminates_its_workers_loses_no_run(bay):
+    program = """
+import multiprocessing
+from sickbay.agents import Supervisor
+
+@Supervisor("g").role
+def double(number):
+    return 2 * number
+
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    pool.map(double, range(20))
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
+    assert len(bay.trail(RunFinished)) == 20

@@ -180,6 +180,14 @@ class _ConsumerThread(stock.AIOKafkaConsumerThread):
             **app.connection.options,
         )
 
+    async def _fetch_records(self, consumer: Any, active_partitions: Any, **limits: Any) -> Any:
+        # Faust only leaves a paused partition's records lying, and each time that some arrive,
+        # aiokafka waits 100 ms for them to be taken before it fetches any others.
+        paused, idle = consumer.paused(), consumer.assignment() - active_partitions
+        consumer.pause(*(idle - paused))
+        consumer.resume(*(paused - idle))
+        return await super()._fetch_records(consumer, active_partitions, **limits)
+
     async def commit_if_possible(self, offsets: Mapping[TopicPartition, int]) -> None:
         consumer: Any = self._ensure_consumer()
         assigned = consumer.assignment()

@@ -4,6 +4,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 from itertools import chain
@@ -28,6 +29,7 @@ PAUSE_SECONDS = 1.0
 PATIENCE_SECONDS = 30.0
 STEP_RECORDS = 250_000
 STEP_BYTES = 64 << 20
+_DECODED_AT_ONCE = 20_000
 
 
 def run(settings: Settings, stop: threading.Event) -> None:
@@ -82,24 +84,52 @@ def _step(log: Log, folder: Folder, ends: Positions) -> None:
     manifest = folder.manifest()
     if not _behind(manifest, ends):
         return
-    batches, positions = _read(log, manifest, ends)
-    manifest = manifest.with_gaps([*manifest.gaps, *_gaps(log, manifest, batches, positions)])
+    draft, added = _Draft(folder, manifest), list[Future[None]]()
+    # Decoding mostly lets go of the interpreter, so it runs beside the reading.
+    with ThreadPoolExecutor(1) as aside:
+        batches, positions = _read(
+            log, manifest, ends, lambda batch: added.append(aside.submit(draft.add, batch))
+        )
+    for outcome in added:
+        outcome.result()
+    gaps = [*manifest.gaps, *_gaps(log, manifest, batches, positions)]
+    folder.publish(draft.finish().with_gaps(gaps).at(positions))
 
-    parts: dict[str, list[tuple[Partition, pa.Table]]] = defaultdict(list)
-    while batches:
-        partition, own = batches.popitem()
-        for table, rows in tables.split(_joined(own)):
-            parts[table].append((partition, rows))
+
+class _Draft:
+    """One step's records, on their way to segments."""
+
+    def __init__(self, folder: Folder, manifest: Manifest) -> None:
+        self._folder, self._manifest = folder, manifest
+        self._batches: dict[Partition, list[Batch]] = defaultdict(list)
+        self._rows: dict[str, list[tuple[Partition, pa.Table]]] = defaultdict(list)
+
+    def add(self, batch: Batch) -> None:
+        self._batches[batch.partition].append(batch)
+        if sum(len(held.values) for held in self._batches[batch.partition]) >= _DECODED_AT_ONCE:
+            self._decode(batch.partition)
+
+    def finish(self) -> Manifest:
+        """Returns the manifest to publish."""
+        for partition in list(self._batches):
+            self._decode(partition)
+        for table in list(self._rows):
+            self._write(table)
+        return self._manifest
+
+    def _decode(self, partition: Partition) -> None:
+        for table, rows in tables.split(_joined(self._batches.pop(partition))):
+            self._rows[table].append((partition, rows))
             # One record of an import holds thousands of rows.
-            if sum(len(held) for _, held in parts[table]) >= STEP_RECORDS:
-                manifest = segments.append(folder, manifest, table, parts.pop(table))
-    for table, own in parts.items():
-        manifest = segments.append(folder, manifest, table, own)
-    folder.publish(manifest.at(positions))
+            if sum(len(held) for _, held in self._rows[table]) >= STEP_RECORDS:
+                self._write(table)
+
+    def _write(self, table: str) -> None:
+        self._manifest = segments.append(self._folder, self._manifest, table, self._rows.pop(table))
 
 
 def _read(
-    log: Log, manifest: Manifest, ends: Positions
+    log: Log, manifest: Manifest, ends: Positions, on_batch: Callable[[Batch], None]
 ) -> tuple[dict[Partition, list[Batch]], Positions]:
     """The next records up to about `ends`, as many as one step may hold, and where they end."""
     stored = manifest.positions
@@ -109,6 +139,7 @@ def _read(
     batches: dict[Partition, list[Batch]] = defaultdict(list)
     records = size = 0
     for batch in scan(log, wanted, dict(positions)):
+        on_batch(batch)
         batches[batch.partition].append(batch)
         positions[batch.partition] = batch.offsets[-1] + 1
         records += len(batch.values)

@@ -23,16 +23,12 @@ Note = Annotated[str | None, typer.Option(description="Why, for the audit trail.
 
 
 def settings_in_use() -> "Settings":
-    """In the wrong folder, a new and empty log would answer as if all were well."""
     from ..streams.errors import BadSettings
     from ..streams.settings import load_settings
 
     settings = load_settings()
-    if not (settings.url or (settings.data_dir / "log.sqlite").exists()):
-        raise BadSettings(
-            f"there is no log in {settings.data_dir}; run this in the folder where your agents "
-            "have run, or set SICKBAY_DATA_DIR or SICKBAY_URL"
-        )
+    if settings.missing_log:
+        raise BadSettings(settings.missing_log)
     return settings
 
 

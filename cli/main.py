@@ -1,9 +1,11 @@
 """The `sickbay` command."""
 
 import importlib
+import io
 import pkgutil
 import sys
 from pathlib import Path
+from typing import cast
 
 import typer
 
@@ -26,6 +28,8 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    # A terminal that cannot show an agent's name gets it spelled out.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
         build()()
     except Exception as error:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .desk import say
 from .output import Format, FormatOption, print_rows, printable
 from .sql import OfflineOption, open_store
 
@@ -34,6 +35,9 @@ def report(
         raise BadInput("--since must come before --until")
     period = Period(group, start, end)
     with open_store(offline) as db:
+        known = 'FROM runs WHERE "group" = ? LIMIT 1'
+        if group and not db.sql(known, [group]).fetchall():
+            say(f"sickbay: no run is of the group {group!r}; check its spelling", err=True)
         six, stops = figures(db, period), digest(db, period)
     if format is Format.TABLE:
         _show(six, stops)

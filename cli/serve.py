@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from .desk import settings_in_use
-from .output import print_rows, printable
+from .desk import say, settings_in_use
+from .output import print_rows
 from .parts import Part, run_parts
 
 app = typer.Typer()
@@ -48,18 +48,24 @@ def status(
         bool, typer.Option("--json", description="Print everything, as JSON.")
     ] = False,
 ) -> None:
-    """Show each agent's state and reason, the monitor's lag, and dead letters."""
+    """Show each agent's state and reason, kills in force, the monitor's lag, and dead letters."""
+    from ..streams.brakes.kills import KillSwitch, describe_kill
     from ..streams.log import open_log
     from ..streams.processors import processors
     from ..streams.status import status
 
     settings = settings_in_use()
+    switch = KillSwitch(settings)
     with closing(open_log(settings)) as log:
         routes, lag, letters = status(log, processors(settings, monitor=False))
+        switch.refresh(log)
+    kills = switch.in_force.values()
     if as_json:
-        agents = [route.model_dump(mode="json", exclude_none=True) for route in routes]
-        dead = [letter.model_dump(mode="json", exclude_none=True) for letter in letters]
-        typer.echo(json.dumps({"agents": agents, "lag": lag, "dead_letters": dead}))
+        listed = {
+            name: [event.model_dump(mode="json", exclude_none=True) for event in events]
+            for name, events in (("agents", routes), ("kills", kills), ("dead_letters", letters))
+        }
+        typer.echo(json.dumps(listed | {"lag": lag}))
         return
 
     if routes:
@@ -67,6 +73,8 @@ def status(
         print_rows(["group", "agent", "state", "reason"], rows)
     else:
         typer.echo(f"No agent has a state yet in {settings.url or settings.data_dir}.")
+    for kill in kills:
+        say(f"In force: {describe_kill(kill)}. To end it: sickbay kill lift {kill.id}")
     behind = ", ".join(f"{name} {count:,}" for name, count in lag.items() if count)
     typer.echo(
         f"\nLag in records: {behind}. If it does not fall, start `sickbay up`."
@@ -76,4 +84,4 @@ def status(
     typer.echo(f"Dead letters: {len(letters):,}")
     for letter in letters[-3:]:
         place = f"{letter.source_topic}:{letter.source_partition}:{letter.source_offset}"
-        typer.echo(printable(f"  {place}  {letter.reason}"))
+        say(f"  {place}  {letter.reason}")

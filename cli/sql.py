@@ -2,12 +2,16 @@
 
 import re
 import sys
+from collections.abc import Generator
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .desk import say
 from .output import Format, FormatOption, print_rows, printable, progress
 
 if TYPE_CHECKING:
@@ -55,20 +59,28 @@ def sql(
             _answer(db, sys.stdin.read() if query == "-" else query, format)
 
 
-def open_store(offline: bool = False) -> "Snapshot":
+@contextmanager
+def open_store(offline: bool = False) -> Generator["Snapshot"]:
     """Shows progress through a backlog, and says what the answers will lack."""
     from ..replay.store import connect
     from ..streams.errors import LogUnavailable
+    from ..streams.settings import load_settings
 
-    try:
-        with progress("Storing events") as advance:
-            db = connect(offline=offline, progress=advance)
-    except LogUnavailable as error:
-        raise LogUnavailable(f"{error}. `sickbay sql --offline` reads what is stored") from None
-    if db.gaps:
-        more = f" (one of {len(db.gaps)} in the view gaps)" if len(db.gaps) > 1 else ""
-        typer.echo(f"sickbay: events are missing: {db.gaps[0]}{more}", err=True)
-    return db
+    settings = load_settings()
+    with ExitStack() as opened:
+        if settings.missing_log and not offline:
+            # A query may still read files, but must leave no log behind for the next command.
+            say(f"sickbay: {settings.missing_log}", err=True)
+            settings = load_settings(data_dir=opened.enter_context(TemporaryDirectory()))
+        try:
+            with progress("Storing events") as advance:
+                db = opened.enter_context(connect(settings, offline=offline, progress=advance))
+        except LogUnavailable as error:
+            raise LogUnavailable(f"{error}. `sickbay sql --offline` reads what is stored") from None
+        if db.gaps:
+            more = f" (one of {len(db.gaps)} in the view gaps)" if len(db.gaps) > 1 else ""
+            say(f"sickbay: events are missing: {db.gaps[0]}{more}", err=True)
+        yield db
 
 
 def _answer(db: "Snapshot", query: str, format: Format) -> None:

@@ -178,7 +178,7 @@ def explain(decision: Record, policy: Record) -> str:
     facts = f"its recent scores average {decision['recent']:.2f}"
     facts += f" against a baseline of {decision['baseline']:.2f}"
     if decision["broken"]:
-        facts += f" and {decision['broken']} of its latest outputs broke a rule"
+        facts += f" and {decision['broken']} of its latest outputs broke a rule or crashed"
     return (
         f"{facts}, which puts the evidence of a drop at {decision['evidence']:,.0f}, "
         f"and {decision['limit']:,.0f} isolates it"

@@ -21,6 +21,7 @@ AGENT_FIELDS = {
     "sick_scores": float,
     "sick_bad": float,
     "setbacks": np.int64,
+    "blind": bool,  # its probes are not scored on the signal that isolated it
 }
 
 NEEDED = 1.5
@@ -57,7 +58,7 @@ def end(memory: Record) -> None:
 
 @kernel
 def vindicated(memory: Record) -> bool:
-    return memory["probes"] > 0 and memory["setbacks"] == 0
+    return memory["probes"] > 0 and memory["setbacks"] == 0 and not memory["blind"]
 
 
 @kernel
@@ -81,6 +82,10 @@ def test(group: Group, score: Record, value: float) -> int:
         z = bets.surprise(own, (value - own["mean"]) / own["spread"], total, peers)
         # The log likelihood ratio of two normal distributions that lie SLIDE apart.
         gain += scattered * (SLIDE * (z + SLIDE / 2) - gain)
+    memory["blind"] = is_beside_the_point
+    if is_beside_the_point and gain > 0:
+        # Only serving again can show that such a fault is over, so each relapse doubles the wait.
+        gain /= 2.0 ** (memory["strikes"] - 1)
     memory["recovery"] += gain
     memory["probes"] += 1
     memory["streak"] += 1

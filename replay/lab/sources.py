@@ -46,6 +46,8 @@ def open_history(
             if isinstance(source, str) and source.startswith(_KAFKA):
                 settings = _on_kafka(source, settings)
             is_open = isinstance(source, Snapshot)
+            if settings.missing_log and not is_open:
+                raise BadInput(f"name a score file, as {settings.missing_log}")
             db = source if is_open else opened.enter_context(connect(settings, progress=progress))
             if source == "imported" or (not isinstance(source, str) and _only_imported(db, group)):
                 yield imported_history(db, group)

@@ -89,6 +89,16 @@ class Settings(Value):
             signals=self.signals | own.signals,
         )
 
+    @property
+    def missing_log(self) -> str | None:
+        """In the wrong folder, a new and empty log would answer as if all were well."""
+        if self.url or (self.data_dir / "log.sqlite").exists():
+            return None
+        return (
+            f"there is no log in {self.data_dir}; run this in the folder where your agents "
+            "have run, or set SICKBAY_DATA_DIR or SICKBAY_URL"
+        )
+
     @field_validator("data_dir")
     @classmethod
     def _survives_a_change_of_folder(cls, path: Path) -> Path:

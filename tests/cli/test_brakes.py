@@ -128,12 +128,19 @@ def test_a_daily_budget_leaves_the_log_readable_in_sql(new_bay):
 
 
 @pytest.mark.parametrize(
-    "command", ["kill everything", "approvals", "status", "audit verify", "erase r", "isolate a"]
+    "command",
+    ["kill everything", "approvals", "status", "audit verify", "erase r", "isolate a", "replay"],
 )
 def test_a_command_in_the_wrong_folder_says_so_and_leaves_nothing(command):
     with pytest.raises(SickbayError, match="there is no log in"):
         sickbay(*command.split())
     assert not list(Path().iterdir())
+
+
+def test_status_shows_a_kill_in_force(new_bay):
+    new_bay("billing").settle()
+    sickbay("kill", "everything", "--note", "drill")
+    assert "killed everything: drill. To end it: sickbay kill lift" in sickbay("status")
 
 
 def test_killing_everything_in_a_misspelt_group_says_that_nothing_runs_there(new_bay):
@@ -148,7 +155,7 @@ def test_killing_everything_in_a_misspelt_group_says_that_nothing_runs_there(new
     assert doubts == ["", "sickbay: the kill holds, but the group biling has no recent run\n"]
 
 
-@pytest.mark.parametrize("first", ["people add lead", "settings key", "sql"])
+@pytest.mark.parametrize("first", ["people add lead", "settings key", "incident mark g --since 1d"])
 def test_whatever_makes_the_data_folder_keeps_it_from_git_and_from_other_users(first):
     sickbay(*first.split())
     subprocess.run(["git", "init", "-q"], check=True)

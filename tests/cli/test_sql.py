@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import re
 from contextlib import closing
 from pathlib import Path
@@ -140,3 +141,20 @@ def test_import_takes_a_mapping_and_a_scale():
         ("old", "m", 1),
         ("old", "m", 0),
     ]
+
+
+def test_a_query_in_the_wrong_folder_says_so_and_leaves_no_log():
+    done = sickbay("sql", "SELECT count(*) AS n FROM reviews", "--format", "csv")
+    assert done.stdout == "n\n0\n"
+    assert "there is no log in" in done.stderr
+    assert not list(Path().iterdir())
+
+
+def test_a_report_on_a_misspelt_group_says_so():
+    write(Review(group="support", agent="a", score=1))
+    assert "no run is of the group 'suport'" in sickbay("report", "--group", "suport").stderr
+
+
+def test_a_name_that_the_terminal_cannot_show_is_spelled_out():
+    done = sickbay("sql", "SELECT chr(1046)", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "\\u0416" in done.stdout

@@ -237,6 +237,22 @@ def test_probation_is_longer_after_a_relapse():
     assert probations[-1] > probations[0]
 
 
+def test_a_fault_that_probes_cannot_see_is_retried_ever_more_rarely_and_never_learned():
+    team, served = Team(), 0
+    team.work(300, a=GOOD)
+    team.work(300, a=given(passes(0.9), signal="thumbs"))
+    for task in range(1500):
+        if team.route().serving:
+            served += 1
+            team.work(1, a=given(passes(0.1), signal="thumbs"))
+        elif task % 3 == 0:
+            team.work(1, a=given(GOOD, mode="probe"))
+    spells = isolations(team.routes)
+    assert 2 <= len(spells) <= 6
+    assert served < 40
+    assert spells[-1].baseline > 0.8
+
+
 def test_the_takeover_threshold_follows_the_agents_own_scores():
     team = Team()
     team.work(200, a=around(0.6, 0.08), b=passes(0.8))

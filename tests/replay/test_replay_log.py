@@ -110,6 +110,7 @@ def test_imported_history_is_replayed_as_its_file_is():
 
 
 def test_an_empty_log_is_said_to_be_empty():
+    open_log(load_settings()).close()
     with pytest.raises(BadInput, match="the log has no scores"):
         replay()
 

@@ -230,8 +230,12 @@ def inspect(log: Log, cast: Cast, blind: bool) -> list[str]:
 
 def run(broker: rig.Broker, options: argparse.Namespace) -> list[str]:
     """Returns what went wrong."""
-    quick = {"KAFKA__SESSION_SECONDS": str(SESSION_SECONDS), "KAFKA__CHECKPOINT_SECONDS": "1"}
-    with tempfile.TemporaryDirectory() as folder, rig.empty_log(broker.url, **quick) as log:
+    settings = {
+        "HEALTH__DETECTOR": options.detector,
+        "KAFKA__SESSION_SECONDS": str(SESSION_SECONDS),
+        "KAFKA__CHECKPOINT_SECONDS": "1",
+    }
+    with tempfile.TemporaryDirectory() as folder, rig.empty_log(broker.url, **settings) as log:
         cast = Cast(options.rate, options.without_repeat_checks, Path(folder))
         try:
             inject(broker, log, cast, options)
@@ -247,6 +251,7 @@ def parser() -> argparse.ArgumentParser:
     parser.add_argument("--rate", type=int, default=2000, help="events a second")
     parser.add_argument("--pause", type=float, default=1, help="most seconds added between faults")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--detector", default="adaptive")
     parser.add_argument("--only", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument("--without-repeat-checks", action="store_true", help="the suite must fail")
     return parser

@@ -10,7 +10,10 @@ import pytest
 def findings(kafka_broker, monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
     faults = importlib.import_module("faults")
-    return lambda options: faults.run(kafka_broker, faults.parser().parse_args(options.split()))
+    parser = faults.parser()
+    # In so short a run, `adaptive` may still be learning and decide nothing.
+    parser.set_defaults(detector="window")
+    return lambda options: faults.run(kafka_broker, parser.parse_args(options.split()))
 
 
 def test_after_one_fault_of_each_kind_nothing_is_lost_or_counted_twice(findings):

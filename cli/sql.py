@@ -68,7 +68,7 @@ def open_store(offline: bool = False) -> Generator["Snapshot"]:
 
     settings = load_settings()
     with ExitStack() as opened:
-        if settings.missing_log and not offline:
+        if settings.missing_log and not (offline or settings.data_dir.exists()):
             # A query may still read files, but must leave no log behind for the next command.
             say(f"sickbay: {settings.missing_log}", err=True)
             settings = load_settings(data_dir=opened.enter_context(TemporaryDirectory()))

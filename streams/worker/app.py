@@ -18,12 +18,13 @@ from ..processors import processors
 from ..settings import Settings
 from .driver import App
 from .shell import Shell
+from .watchdog import watch
 
 
 def run(
     settings: Settings, stop: threading.Event, folds: Sequence[Processor] | None = None
 ) -> None:
-    """Works until `stop` is set, and outlasts a broker's absence. Raises if a fold does."""
+    """Works until `stop` is set, even through an outage. Raises if a fold does or stalls."""
     with closing(KafkaLog(settings)) as log, asyncio.Runner(loop_factory=new_event_loop) as runner:
         runner.run(_work(settings, log, folds or processors(settings, monitor=True), stop))
 
@@ -52,13 +53,14 @@ async def _work(
     gc.freeze()
 
     started = asyncio.ensure_future(app.start())
-    refetching = asyncio.ensure_future(_refetch(shells))
+    minders = [asyncio.create_task(job) for job in (_refetch(shells), watch(app, log, shells))]
     failure = None
     while not (failure or stop.is_set()):
         await asyncio.sleep(0.1)
-        errors = (task.exception() for task in (started, refetching) if task.done())
+        errors = (task.exception() for task in (started, *minders) if task.done())
         failure = app.trouble() or next(filter(None, errors), None)
-    refetching.cancel()
+    for minder in minders:
+        minder.cancel()
     with suppress(TimeoutError):
         await asyncio.wait_for(app.stop(), 2 * settings.kafka.timeout)
     if isinstance(failure, KafkaError):

@@ -99,8 +99,8 @@ class App(faust.App):
         return self.failure or self.crash_reason or refusal
 
     @property
-    def is_idle(self) -> bool:
-        return not (self.rebalancing or self._processing)
+    def is_folding(self) -> bool:
+        return self._processing > 0
 
     async def keeping_up(self) -> None:
         """Returns once the agents have taken up every fetch."""

@@ -84,6 +84,10 @@ class Shell:
             del shards[partition.number].unsent[: len(sent)]
         return positions
 
+    def positions(self) -> list[tuple[Partition, int]]:
+        topic = self._processor.topic
+        return [(Partition(topic, n), shard.position) for n, shard in self._table.shards.items()]
+
     async def refetch(self) -> None:
         """Asks again for a dropped fetch, which on a quiet topic no later one would reveal."""
         before, self._behind_at = self._behind_at, {}
@@ -91,7 +95,8 @@ class Shell:
             address = self._log.address(Partition(self._processor.topic, number))
             if shard.position < self._app.fetched.get(address, 0):
                 self._behind_at[number] = shard.position
-                if before.get(number) == shard.position and self._app.is_idle:
+                is_idle = not (self._app.rebalancing or self._app.is_folding)
+                if before.get(number) == shard.position and is_idle:
                     await self._app.rewind(address, shard.position)
 
     def _fold(self, partition: Partition, shard: Shard, fetch: Fetch) -> Folded:

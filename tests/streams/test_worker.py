@@ -1,5 +1,6 @@
 """The Faust shell on a real broker, around a fold that shows any record lost or counted twice."""
 
+import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -15,7 +16,8 @@ from sickbay.streams.log import Partition, open_log
 from sickbay.streams.log.scan import scan
 from sickbay.streams.settings import load_settings
 from sickbay.streams.topics import ALERTS, KILLS, ROUTING, Message, message
-from sickbay.streams.worker import app, mender
+from sickbay.streams.worker import app, mender, watchdog
+from sickbay.streams.worker.driver import App
 from sickbay.streams.worker.shard import Shard
 from sickbay.streams.worker.shell import Shell, changelog_of
 
@@ -103,6 +105,25 @@ def test_a_last_fetch_that_faust_drops_is_asked_for_again(log, monkeypatch):
     write(log, "ab")
     with running(app.run, [Transcript()]):
         saved(log, 2)
+
+    assert said() == ["a", "ab"]
+
+
+def test_a_worker_that_stops_reading_ends_and_an_idle_one_does_not(log, monkeypatch):
+    behind, looks = watchdog._behind, []
+    monkeypatch.setattr(watchdog, "INTERVAL_SECONDS", 0.2)
+    monkeypatch.setattr(watchdog, "_behind", lambda *given: looks.append(1) or behind(*given))
+    write(log, "ab")
+    with running(app.run, [Transcript()]) as worker:
+        saved(log, 2)
+        looks.clear()
+        until(lambda: len(looks) > watchdog.LOOKS)
+        hung = threading.Event()
+        monkeypatch.setattr(App, "keeping_up", lambda _: hung.set() or asyncio.sleep(600))
+        hung.wait()
+        write(log, "c")
+        with pytest.raises(SickbayError, match="stalled at offset 2 of kills:0"):
+            worker.result(60)
 
     assert said() == ["a", "ab"]
 

@@ -2,8 +2,10 @@
 
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -15,7 +17,7 @@ from sickbay.streams.events.runs import RunFinished
 from sickbay.streams.topics import CASES, RESUMES
 
 AGENT = """
-import os, signal, sys, uuid
+import os, signal, sys, time, uuid
 from sickbay.agents import Supervisor, Suspended
 
 bay = Supervisor("g", approvals={"lease_seconds": 1})
@@ -24,7 +26,9 @@ def did(what):
     with open("done", "a") as done:
         print(what, file=done)
     if what.startswith(os.environ.get("DIE_IN", "nothing")):
-        os.kill(os.getpid(), getattr(signal, os.environ.get("SIGNAL", "SIGKILL")))
+        os.kill(os.getpid(), signal.SIGKILL)
+    while what.startswith(os.environ.get("WAIT_IN", "nothing")) and not os.path.exists("go"):
+        time.sleep(0.01)
 
 email = bay.tool("email", impact="medium")(lambda text: did(f"email {text}"))
 
@@ -124,9 +128,15 @@ def test_an_effect_cut_off_by_a_crash_goes_to_a_person(agent, desk, effect, choi
 
 
 def test_a_frozen_process_that_wakes_after_losing_its_run_does_no_more(agent, desk, bay):
-    first = agent("start", DIE_IN="pay", SIGNAL="SIGSTOP")
+    first = agent("start", WAIT_IN="pay")
     payment = approve(desk)
-    os.waitpid(first.pid, os.WUNTRACED)
+    until(lambda: payment in done())
+    # Frozen in the middle of a write, it would hold the embedded log's lock against everyone.
+    with closing(sqlite3.connect(".sickbay/log.sqlite", timeout=60)) as writing:
+        writing.execute("BEGIN IMMEDIATE")
+        first.send_signal(signal.SIGSTOP)
+        os.waitpid(first.pid, os.WUNTRACED)
+    Path("go").touch()
     second = agent()
     desk.resolve(FINANCE, waiting(desk).id, "answer", "found")
     assert second.wait(60) == 0

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
-from .desk import settings_in_use
+from .desk import say, settings_in_use
 from .output import printable
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def show(
             text = json.dumps(entry.payloads[name], ensure_ascii=False) if kept else "(erased)"
             if len(text) > _SHOWN_CHARACTERS and not full:
                 text = f"{text[:_SHOWN_CHARACTERS]}... ({len(text):,} characters; --full shows all)"
-            typer.echo(printable(f"    {name}: {text}"))
+            say(f"    {name}: {text}")
 
 
 @audit.command()
@@ -71,7 +71,7 @@ def verify(
     settings = settings_in_use()
     report = audit.verify(settings, _read_anchors(anchor) if anchor else None)
     for place, problem in report.findings:
-        typer.echo(printable(f"{place}: {problem}"))
+        say(f"{place}: {problem}")
     if report.problems:
         typer.echo(
             f"FAILED: the audit trail is not as it was written. Problems: {report.problems:,}."

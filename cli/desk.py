@@ -1,4 +1,4 @@
-"""What the commands for approvals and brakes share."""
+"""What the commands share: the log in use, the person at the desk, and safe printing."""
 
 from collections.abc import Generator
 from contextlib import contextmanager

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from .desk import say
 from .output import print_rows, printable
 
 if TYPE_CHECKING:
@@ -18,20 +19,20 @@ def print_report(report: "Report", written: Sequence[Path | None] = ()) -> None:
 
     typer.secho(printable(report.title), bold=True)
     for text in filter(None, (report.summary, report.caveat)):
-        typer.echo(printable(text))
+        say(text)
     if report.figures:
         typer.echo()
     width = max((len(figure.label) for figure in report.figures), default=0)
     for figure in report.figures:
         note = f"  ({figure.note})" if figure.note else ""
-        typer.echo(printable(f"  {figure.label:{width}}  {show(figure.value)}{note}"))
+        say(f"  {figure.label:{width}}  {show(figure.value)}{note}")
     for section in report.sections:
         blocks = [block for block in section.blocks if isinstance(block, Table | Command)]
         if section.blocks and not blocks:
             continue
         typer.secho(f"\n{printable(section.title)}", bold=True)
         if section.text:
-            typer.echo(printable(section.text))
+            say(section.text)
         for block in blocks:
             if isinstance(block, Table):
                 _print_table(block)

@@ -29,7 +29,7 @@ _FLUSHED = frozenset({INBOX, KILLS, RESUMES})
 
 class SqliteLog:
     def __init__(self, settings: Settings, name: str = "log") -> None:
-        self._file = SqliteFile(settings.data_dir / f"{name}.sqlite")
+        self._file = SqliteFile(settings.log_file(name))
         self._watcher = Watcher(self._ends)
         self._name = uuid.uuid4().hex
         self._tables: set[str] = set()

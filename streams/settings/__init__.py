@@ -89,10 +89,13 @@ class Settings(Value):
             signals=self.signals | own.signals,
         )
 
+    def log_file(self, name: str = "log") -> Path:
+        return self.data_dir / f"{name}.sqlite"
+
     @property
     def missing_log(self) -> str | None:
         """In the wrong folder, a new and empty log would answer as if all were well."""
-        if self.url or (self.data_dir / "log.sqlite").exists():
+        if self.url or self.log_file().exists():
             return None
         return (
             f"there is no log in {self.data_dir}; run this in the folder where your agents "
